@@ -1,0 +1,41 @@
+/** What each folder of src/ may import, besides itself. */
+const LAYERS = {
+  protocol: [],
+  guest: ['protocol'],
+  store: ['protocol'],
+  broker: ['protocol', 'store'],
+  templates: ['protocol', 'store'],
+  backends: ['protocol', 'store', 'templates'],
+  sandboxes: ['protocol', 'store', 'templates', 'backends', 'broker'],
+  sessions: ['protocol', 'store', 'templates', 'broker', 'sandboxes'],
+  server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'sessions'],
+  sdk: ['protocol'],
+  cli: ['protocol', 'sdk'],
+}
+
+const inFolders = (names) => `^src/(${names.join('|')})/`
+
+module.exports = {
+  forbidden: [
+    ...Object.entries(LAYERS).map(([layer, below]) => ({
+      name: `layer-${layer}`,
+      severity: 'error',
+      from: { path: inFolders([layer]) },
+      to: { path: '^src/', pathNot: inFolders([layer, ...below]) },
+    })),
+    {
+      name: 'folder-without-a-layer',
+      severity: 'error',
+      from: { path: '^src/', pathNot: inFolders(Object.keys(LAYERS)) },
+      to: {},
+    },
+    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    { name: 'unresolvable', severity: 'error', from: {}, to: { couldNotResolve: true } },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'node', 'default'] },
+  },
+}
