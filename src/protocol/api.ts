@@ -1,0 +1,122 @@
+// The bodies of the daemon's HTTP API. Clients import only the types.
+import { z } from 'zod'
+import { progressSchema } from './events.js'
+import { leftOutSchema, MAX_TIMEOUT_MS, runOutputSchema, runRequestSchema, runResultSchema } from './schemas.js'
+import { MODES } from './workspace.js'
+
+export const daemonInfoSchema = z.object({
+  pid: z.number(),
+  /** Differs between any two builds of the daemon. */
+  build: z.string(),
+  /** Whether no other request is open. */
+  idle: z.boolean(),
+})
+export type DaemonInfo = z.output<typeof daemonInfoSchema>
+
+/** The provider variables of the calling client. The daemon keeps them in memory, for one turn. */
+const variablesSchema = z.record(z.string().max(256), z.string().max(16_384))
+export type Variables = z.output<typeof variablesSchema>
+
+export const providerInfoSchema = z.object({
+  name: z.string(),
+  /** Any one of these holds its key. */
+  keyVariables: z.array(z.string()),
+  urlVariable: z.string().optional(),
+})
+export const modelsInfoSchema = z.object({
+  /** The `model` of config.yaml. */
+  model: z.string().optional(),
+  providers: z.array(providerInfoSchema),
+})
+export type ModelsInfo = z.output<typeof modelsInfoSchema>
+
+export const checkSchema = z.object({
+  name: z.string(),
+  state: z.enum(['ok', 'pending', 'failed']),
+  detail: z.string(),
+  hint: z.string().optional(),
+})
+export type Check = z.output<typeof checkSchema>
+
+export const setupReportSchema = z.object({
+  checks: z.array(checkSchema),
+  /** Debian's names for the packages that the next start needs and the host lacks. */
+  missingPackages: z.array(z.string()),
+})
+export type SetupReport = z.output<typeof setupReportSchema>
+
+const modelName = z.string().min(1).max(256)
+
+export const createSessionSchema = z.object({
+  /** A label for the client's folder. The daemon never opens it. */
+  dir: z.string().min(1).max(4096),
+  model: modelName.optional(),
+  harness: z.enum(['builtin']).optional(),
+  backend: z.enum(['vm']).optional(),
+  sudo: z.boolean().optional(),
+})
+export type CreateSession = z.output<typeof createSessionSchema>
+
+export const sessionInfoSchema = z.object({
+  id: z.string(),
+  sandboxId: z.string(),
+  dir: z.string(),
+  model: z.string().nullable(),
+  harness: z.string(),
+  createdAt: z.string(),
+})
+export type SessionInfo = z.output<typeof sessionInfoSchema>
+
+export const holdSchema = z.object({ holdId: z.string(), session: sessionInfoSchema })
+export type Hold = z.output<typeof holdSchema>
+
+export const holdMessageSchema = z.union([progressSchema, holdSchema])
+export type HoldMessage = z.output<typeof holdMessageSchema>
+
+export const runBodySchema = runRequestSchema.extend({ stdinBase64: z.string().optional() })
+export const runMessageSchema = z.union([runOutputSchema, runResultSchema])
+export type RunMessage = z.output<typeof runMessageSchema>
+
+export const turnRequestSchema = z.object({
+  prompt: z.string().max(1_000_000).regex(/\S/, 'must not be empty'),
+  model: modelName.optional(),
+  maxSteps: z.number().int().positive().max(10_000).optional(),
+  timeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).optional(),
+  variables: variablesSchema,
+})
+export type TurnRequest = z.output<typeof turnRequestSchema>
+
+export const fileVersionSchema = z.object({ mode: z.enum(MODES), /** SHA-256 of the bytes. */ hash: z.string() })
+export type FileVersion = z.output<typeof fileVersionSchema>
+
+export const changeSchema = z.object({
+  path: z.string(),
+  before: fileVersionSchema.nullable(),
+  after: fileVersionSchema.nullable(),
+})
+export type Change = z.output<typeof changeSchema>
+
+/** Its bytes are those of `before`, and then those of `after`. */
+export const changeContentSchema = changeSchema.extend({ beforeBytes: z.number() })
+export type ChangeContent = z.output<typeof changeContentSchema>
+
+export const fileChangeSchema = changeSchema.extend({
+  status: z.enum(['added', 'modified', 'deleted']),
+  /** Where the new version points, if it is a symlink. */
+  target: z.string().optional(),
+  binary: z.boolean(),
+  linesAdded: z.number(),
+  linesRemoved: z.number(),
+})
+export type FileChange = z.output<typeof fileChangeSchema>
+
+export const diffSchema = z.object({
+  /** Names exactly these changes. */
+  id: z.string(),
+  files: z.array(fileChangeSchema),
+  /** In git's format. */
+  patch: z.string(),
+  /** Files in the sandbox that cannot come back. */
+  leftOut: z.array(leftOutSchema),
+})
+export type Diff = z.output<typeof diffSchema>

@@ -1,0 +1,41 @@
+// Where a daemon lives. Its clients work this out the same way, to find it.
+import { createHash } from 'node:crypto'
+import { lstatSync, mkdirSync, statSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join, resolve } from 'node:path'
+import { HutchError } from './errors.js'
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+/** The exit code of a daemon that found another one in its home. */
+export const EXIT_ALREADY_RUNNING = 75
+
+/** `sun_path` holds 104 bytes on macOS and 108 on Linux. */
+const MAX_SOCKET_PATH_BYTES = 100
+
+export function homeFolder(env: Environment): string {
+  return resolve(env.HUTCH_HOME || join(env.HOME || homedir(), '.hutch'))
+}
+
+export function cacheFolder(env: Environment): string {
+  if (env.HUTCH_CACHE) return resolve(env.HUTCH_CACHE)
+  const user = env.HOME || homedir()
+  if (process.platform === 'darwin') return join(user, 'Library/Caches/hutch')
+  return resolve(env.XDG_CACHE_HOME || join(user, '.cache'), 'hutch')
+}
+
+/** The daemon's socket: in its home, or in a private folder under /tmp if that path is too long for a socket. */
+export function socketPath(home: string): string {
+  const path = join(home, 'daemon.sock')
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return path
+  const folder = `/tmp/hutch-${process.getuid?.()}`
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  const stat = lstatSync(folder)
+  if (!stat.isDirectory() || stat.uid !== process.getuid?.() || stat.mode & 0o077) {
+    throw new HutchError('permission_denied', `${folder} is not private to you.`, 'Use a shorter HUTCH_HOME.')
+  }
+  return join(folder, `${createHash('sha256').update(home).digest('hex').slice(0, 32)}.sock`)
+}
+
+/** Tells one build of the daemon's entry file from another. */
+export const buildOf = (entry: string): string => `${entry}@${statSync(entry).mtimeMs}`

@@ -1,0 +1,137 @@
+import { Bell } from './deadline.js'
+import { abortError, type HutchError } from './errors.js'
+import { type Frame, MAX_PAYLOAD_BYTES, violation } from './frames.js'
+
+/** How much a sender may have in flight on one stream before its reader must catch up. */
+export const WINDOW_BYTES = 512 * 1024
+
+/** Charged for each frame on top of its payload, so that a window also bounds the number of buffered frames. */
+const FRAME_COST = 256
+
+/** What a stream needs of its channel. */
+export interface StreamLink {
+  send(type: Frame['type'], payload?: Buffer): void
+  /** Resolves when the transport wants more bytes. */
+  drained(): Promise<void>
+  /** The stream is over in both directions. */
+  release(): void
+}
+
+/** One of a channel's two-way byte streams, with its own flow control. It has one reader. */
+export class Stream implements AsyncIterable<Buffer> {
+  readonly #link: StreamLink
+  readonly #controller = new AbortController()
+  readonly #changed = new Bell()
+  readonly #unread: Buffer[] = []
+  #writes: Promise<unknown> = Promise.resolve()
+  #sendCredit = WINDOW_BYTES
+  #receiveCredit = WINDOW_BYTES
+  #owedCredit = 0
+  #sentEnd = false
+  #receivedEnd = false
+
+  constructor(link: StreamLink) {
+    this.#link = link
+  }
+
+  /** Aborts when either side resets the stream or the channel goes. */
+  get signal(): AbortSignal {
+    return this.#controller.signal
+  }
+
+  /** Resolves once the bytes are on their way. Writes go out whole and in the order of the calls. */
+  write(bytes: Buffer): Promise<void> {
+    return this.#inOrder(async () => {
+      for (let at = 0; at < bytes.length; at += MAX_PAYLOAD_BYTES) {
+        const piece = bytes.subarray(at, at + MAX_PAYLOAD_BYTES)
+        await this.#link.drained()
+        while (this.#alive() && this.#sendCredit < piece.length + FRAME_COST) await this.#changed.wait()
+        this.#sendCredit -= piece.length + FRAME_COST
+        this.#link.send('data', piece)
+      }
+    })
+  }
+
+  /** Ends this side's half. The other half stays open. */
+  end(): Promise<void> {
+    return this.#inOrder(async () => {
+      this.#alive()
+      this.#sentEnd = true
+      this.#link.send('end')
+      if (this.#receivedEnd) this.#link.release()
+    })
+  }
+
+  /** Fails both halves, here and at the other end. */
+  reset(error: HutchError): void {
+    if (this.signal.aborted) return
+    if (!(this.#sentEnd && this.#receivedEnd)) {
+      const { code, message, hint } = error
+      this.#link.send('reset', Buffer.from(JSON.stringify({ code, message: message.slice(0, 4000), hint })))
+    }
+    this.fail(error)
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    while (this.#alive()) {
+      const bytes = this.#unread.shift()
+      if (bytes) {
+        this.#repay(bytes.length + FRAME_COST)
+        yield bytes
+      } else if (this.#receivedEnd) return
+      else await this.#changed.wait()
+    }
+  }
+
+  // The channel calls the rest as frames arrive.
+
+  receiveData(payload: Buffer): void {
+    this.#receiveCredit -= payload.length + FRAME_COST
+    if (this.#receivedEnd) throw violation('data after the end of a stream')
+    if (this.#receiveCredit < 0) throw violation('more data than its flow-control window allows')
+    // A small view would keep the whole buffer that it was cut from alive.
+    this.#unread.push(payload.length < 4096 ? Buffer.from(payload) : payload)
+    this.#changed.ring()
+  }
+
+  receiveCredit(payload: Buffer): void {
+    const amount = payload.length === 4 ? payload.readUInt32BE() : 0
+    this.#sendCredit += amount
+    if (amount === 0 || this.#sendCredit > WINDOW_BYTES) throw violation('credit for data that it never received')
+    this.#changed.ring()
+  }
+
+  receiveEnd(): void {
+    this.#receivedEnd = true
+    if (this.#sentEnd) this.#link.release()
+    this.#changed.ring()
+  }
+
+  fail(error: HutchError): void {
+    this.#unread.length = 0
+    this.#link.release()
+    this.#controller.abort(error)
+    this.#changed.ring()
+  }
+
+  #alive(): true {
+    if (this.signal.aborted) throw abortError(this.signal)
+    return true
+  }
+
+  #inOrder(write: () => Promise<void>): Promise<void> {
+    const written = this.#writes.then(write)
+    this.#writes = written.catch(() => {})
+    return written
+  }
+
+  #repay(cost: number): void {
+    this.#owedCredit += cost
+    if (this.#owedCredit < WINDOW_BYTES / 4 || this.#receivedEnd) return
+    const payload = Buffer.allocUnsafe(4)
+    payload.writeUInt32BE(this.#owedCredit)
+    this.#receiveCredit += this.#owedCredit
+    this.#owedCredit = 0
+    this.#link.send('credit', payload)
+  }
+}

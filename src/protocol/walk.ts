@@ -1,0 +1,65 @@
+import { type Dirent, readdirSync, readFileSync } from 'node:fs'
+import ignore, { type Ignore } from 'ignore'
+import { ancestorsOf } from './workspace.js'
+
+export interface WalkOptions {
+  /** Paths that are listed even where an ignore rule covers them, as tracked files are in git. */
+  tracked?: ReadonlySet<string>
+  /** Pay no heed to .gitignore files. */
+  all?: boolean
+  /** A folder could not be read. Without this, the error is thrown. */
+  onUnreadable?(path: string, error: unknown): void
+}
+
+/** The rules of one .gitignore, which apply to the paths under `prefix`. */
+interface Rules {
+  prefix: string
+  matcher: Ignore
+}
+
+/**
+ * The files that belong to the folder `root`, as relative paths: all but `.git` and what .gitignore files exclude.
+ * Symlinks are listed and never followed. Host and guest share this so that they agree on what a project holds.
+ */
+export function* walk(root: string, { tracked = new Set(), all, onUnreadable }: WalkOptions = {}): Generator<string> {
+  const trackedFolders = new Set([...tracked].flatMap(ancestorsOf))
+
+  function* visit(prefix: string, inherited: Rules[], insideIgnored: boolean): Generator<string> {
+    let entries: Dirent[]
+    let rules = inherited
+    try {
+      entries = readdirSync(`${root}/${prefix}`, { withFileTypes: true })
+      if (!all && entries.some((entry) => entry.name === '.gitignore' && entry.isFile())) {
+        rules = [{ prefix, matcher: matcherOf(readFileSync(`${root}/${prefix}.gitignore`, 'utf8')) }, ...inherited]
+      }
+    } catch (error) {
+      if (!onUnreadable) throw error
+      onUnreadable(prefix.slice(0, -1), error)
+      return
+    }
+    for (const entry of entries) {
+      if (entry.name === '.git') continue
+      const path = prefix + entry.name
+      if (entry.isDirectory()) {
+        const ignored = insideIgnored || isIgnored(`${path}/`, rules)
+        if (!ignored || trackedFolders.has(path)) yield* visit(`${path}/`, rules, ignored)
+      } else if (tracked.has(path) || !(insideIgnored || isIgnored(path, rules))) yield path
+    }
+  }
+
+  yield* visit('', [], false)
+}
+
+/** A matcher for patterns in the syntax of .gitignore. */
+export function matcherOf(patterns: string | readonly string[]): Ignore {
+  return ignore({ ignoreCase: false, allowRelativePaths: true }).add(patterns)
+}
+
+/** The innermost .gitignore with an opinion decides. */
+function isIgnored(path: string, rules: Rules[]): boolean {
+  for (const { prefix, matcher } of rules) {
+    const { ignored, unignored } = matcher.test(path.slice(prefix.length))
+    if (ignored || unignored) return ignored
+  }
+  return false
+}
