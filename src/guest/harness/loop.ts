@@ -1,0 +1,69 @@
+// The builtin harness. The host keeps the conversation; this loop decides what the model is told and runs its tools.
+import { z } from 'zod'
+import { abortError, HutchError } from '../../protocol/errors.js'
+import type { HostOperations } from '../../protocol/operations.js'
+import type { Caller, Result } from '../../protocol/peer.js'
+import { systemPrompt } from './prompt.js'
+import { TOOLS, toolDefinitions } from './tools/index.js'
+import { type Outcome, ToolError } from './tools/tool.js'
+
+export interface TurnContext {
+  host: Caller<HostOperations>
+  signal: AbortSignal
+  /** Resolves when the workspace may be changed. */
+  writable(): Promise<unknown>
+  sync(): Promise<void>
+}
+
+type ToolCall = Result<HostOperations['model.generate']>[number]
+
+const MAX_OUTPUT_CHARACTERS = 80_000
+
+export async function runTurn({ model, sudo }: { model: string; sudo: boolean }, context: TurnContext): Promise<void> {
+  const { host, signal } = context
+  const request = { model, system: systemPrompt({ sudo }), tools: toolDefinitions() }
+  for (;;) {
+    const calls = await host.call('model.generate', request, { signal })
+    if (calls.length === 0) return
+    for (const call of calls) {
+      const { output, isError } = await runTool(call, context).catch(asOutcome)
+      await host.call('tool.report', { callId: call.callId, output: bounded(output), isError }, { signal })
+    }
+  }
+}
+
+async function runTool({ callId, name, input }: ToolCall, context: TurnContext): Promise<Outcome> {
+  const { host, signal } = context
+  const tool = TOOLS.find((tool) => tool.name === name)
+  if (!tool) throw new ToolError(`There is no tool "${name}". Use ${TOOLS.map((tool) => tool.name).join(', ')}.`)
+  const parsed = tool.input.safeParse(parseArguments(input))
+  if (!parsed.success) throw new ToolError(`The arguments do not fit ${name}:\n${z.prettifyError(parsed.error)}`)
+
+  const command = tool.commandToApprove?.(parsed.data)
+  if (command !== undefined && !(await host.call('approval.ask', { callId, command }, { signal }))) {
+    throw new ToolError('The owner denied this command, so it did not run. Do without it, or say why it is needed.')
+  }
+  if (!tool.writes) return tool.run(parsed.data, signal)
+  await context.writable()
+  if (signal.aborted) throw abortError(signal)
+  // What the conversation says was done must be on disk, should the host go down next.
+  return tool.run(parsed.data, signal).finally(context.sync)
+}
+
+function parseArguments(json: string): unknown {
+  try {
+    return JSON.parse(json.trim() || '{}')
+  } catch (error) {
+    throw new ToolError(`The arguments are not valid JSON: ${HutchError.from(error).message}`)
+  }
+}
+
+/** Any failure of a tool goes back to the model. If the turn was cancelled, the report of it fails and ends the loop. */
+function asOutcome(error: unknown): Outcome {
+  return { output: HutchError.from(error).message, isError: true }
+}
+
+function bounded(output: string): string {
+  const cut = output.length - MAX_OUTPUT_CHARACTERS
+  return cut > 0 ? `${output.slice(0, MAX_OUTPUT_CHARACTERS)}\n[… ${cut} characters cut …]` : output
+}
