@@ -1,0 +1,59 @@
+import { once } from 'node:events'
+import { createWriteStream } from 'node:fs'
+import { mkdtemp, rm, writeFile } from 'node:fs/promises'
+import { createServer } from 'node:net'
+import { join } from 'node:path'
+import { pipeline } from 'node:stream/promises'
+import { guestOperations } from '../../protocol/operations.js'
+import { Peer } from '../../protocol/peer.js'
+import type { Recipe } from '../../templates/image-cache.js'
+import { hostIdentity } from './accelerator.js'
+import { commandLine, type Hardware } from './command-line.js'
+import { Qemu } from './qemu.js'
+
+export const BOOT_MS = 180_000
+export const SNAPSHOT_FILES = { memory: 'memory', state: 'devices' } as const
+
+/** A machine saved just after boot, with its agent waiting and no sandbox's disk mounted. Every sandbox starts as it. */
+export function snapshotRecipe(hardware: Hardware, confine: boolean): Recipe {
+  const runtime = { ...hardware.runtime, folder: '/' }
+  const { args } = commandLine({ hardware: { ...hardware, runtime }, memory: { kind: 'fresh' } })
+  return {
+    name: 'snapshot',
+    title: 'a snapshot of the booted guest',
+    inputs: [args, hardware.qemu, runtime.digest, hostIdentity()],
+    hasAgent: true,
+    async build({ out }, { signal }) {
+      const path = join(out, SNAPSHOT_FILES.memory)
+      await writeFile(path, '')
+      // The cache's own path may be too long for a socket.
+      const scratch = await mkdtemp('/tmp/hutch-')
+      let qemu: Qemu | undefined
+      try {
+        qemu = await Qemu.start({ hardware, confine, scratch, memory: { kind: 'recorded', path } }, BOOT_MS, signal)
+        const saved = save(qemu, join(scratch, 'state'), join(out, SNAPSHOT_FILES.state))
+        await qemu.expect('The guest was not saved', saved, BOOT_MS, signal)
+      } finally {
+        await qemu?.stop()
+        await rm(scratch, { recursive: true })
+      }
+    },
+  }
+}
+
+async function save({ transport, monitor }: Qemu, socket: string, statePath: string): Promise<void> {
+  const role = { side: 'host', epoch: 0 } as const
+  const guest = new Peer(transport, { role, calls: guestOperations, serves: {}, handlers: () => ({}) })
+  await guest.call('machine.warm', null)
+  // No call is under way now, so the guest is not stopped in the middle of a frame.
+  await monitor.execute('stop')
+
+  const server = createServer().listen(socket).unref()
+  try {
+    await once(server, 'listening')
+    const received = once(server, 'connection').then(([state]) => pipeline(state, createWriteStream(statePath)))
+    await Promise.all([monitor.migrate('migrate', `unix:${socket}`), received])
+  } finally {
+    server.close()
+  }
+}

@@ -1,0 +1,118 @@
+import { join } from 'node:path'
+import { hostArchitecture } from '../../templates/architecture.js'
+import type { Image } from '../../templates/manifest.js'
+import { RUNTIME_FILES } from '../../templates/runtime.js'
+import type { Resources } from '../backend.js'
+import type { Installation } from './installation.js'
+
+export type Accelerator = 'kvm' | 'hvf' | 'emulation'
+
+/** The descriptors that QEMU inherits. With socket pairs there is no path that another process could connect to. */
+export const FDS = { channel: 3, monitor: 4, state: 5 } as const
+
+/** All that must be the same when a machine is saved and when it is restored. */
+export interface Hardware extends Resources {
+  qemu: Installation
+  accelerator: Accelerator
+  runtime: Image
+}
+
+export type Memory =
+  | { kind: 'fresh' }
+  /** Written through to `path`, to become a snapshot. */
+  | { kind: 'recorded'; path: string }
+  /** Copied on write from `path`, with the devices' state read from `state`. */
+  | { kind: 'restored'; path: string; state: string }
+
+export interface Launch {
+  hardware: Hardware
+  memory: Memory
+  /** Absent while a snapshot is made. */
+  disk?: { overlay: string; template: string }
+}
+
+/** QEMU's arguments, and the files that they name. */
+export interface CommandLine {
+  args: string[]
+  readable: string[]
+  writable: string[]
+}
+
+export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
+  const { qemu, runtime, cpus, memoryMiB } = hardware
+  const [kernel, initramfs, runtimeDisk] = [RUNTIME_FILES.kernel, RUNTIME_FILES.initramfs, RUNTIME_FILES.disk].map(
+    (name) => join(runtime.folder, name),
+  ) as [string, string, string]
+  const memoryReadOnly = memory.kind === 'restored' && qemu.mapsReadOnly
+  const memoryFiles = memory.kind === 'fresh' ? [] : [memory.path]
+  const root = disk
+    ? { ...qcow2(disk.overlay), discard: 'unmap', backing: readOnly(disk.template) }
+    : { driver: 'null-co', 'read-zeroes': true, discard: 'unmap' }
+
+  const options: string[][] = [
+    ['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-S'],
+    process.platform === 'linux'
+      ? ['-sandbox', 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny']
+      : [],
+    platform(hardware),
+    ['-smp', `${cpus}`, '-m', `${memoryMiB}M`, '-object', memoryObject(memory, memoryMiB, memoryReadOnly)],
+    ['-kernel', kernel, '-initrd', initramfs],
+    ['-blockdev', JSON.stringify({ 'node-name': 'runtime', ...readOnly(runtimeDisk) })],
+    ['-blockdev', JSON.stringify({ 'node-name': 'root', ...root })],
+    ['-device', 'virtio-blk-pci,drive=runtime,num-queues=1'],
+    ['-device', 'virtio-blk-pci,drive=root,num-queues=1,werror=report'],
+    ['-chardev', `socket,id=channel,fd=${FDS.channel}`],
+    ['-device', 'virtio-serial-pci,max_ports=2', '-device', 'virtserialport,chardev=channel,id=channel'],
+    ['-chardev', `socket,id=monitor,fd=${FDS.monitor}`, '-mon', 'chardev=monitor,mode=control'],
+    // The console explains a failed boot. A restored guest has booted, and gets no second way to send bytes.
+    memory.kind === 'restored' ? ['-serial', 'null', '-incoming', 'defer'] : ['-serial', 'stdio'],
+  ]
+  return {
+    args: options.flat(),
+    readable: [
+      kernel,
+      initramfs,
+      runtimeDisk,
+      ...(disk ? [disk.template] : []),
+      ...(memoryReadOnly ? memoryFiles : []),
+    ],
+    writable: [...(disk ? [disk.overlay] : []), ...(memoryReadOnly ? [] : memoryFiles)],
+  }
+}
+
+/** The board, the processor and the kernel's parameters. */
+export function platform({ accelerator }: Hardware): string[] {
+  const x86 = hostArchitecture().cpu === 'x86_64'
+  const emulated = accelerator === 'emulation'
+  // q35, not microvm: it has timers to calibrate against, without which an emulated boot can hang on a busy host.
+  const board = x86 ? 'q35,sata=off,smbus=off,smm=off,usb=off,vmport=off' : 'virt,gic-version=max'
+  // Five-level paging and pointer authentication are slow to emulate.
+  const emulatedCpu = x86 ? 'max,la57=off' : 'max,pauth-impdef=on'
+  const kernel = [
+    `console=${x86 ? 'ttyS0' : 'ttyAMA0'} quiet panic=-1 no_timer_check cryptomgr.notests`,
+    // Huge pages would touch, and so unshare, memory that nobody uses.
+    'transparent_hugepage=madvise',
+    // An emulated processor does not speculate, and its clocks are all the host's.
+    ...(emulated ? ['mitigations=off tsc=reliable'] : []),
+  ]
+  return [
+    ...['-machine', `${board},memory-backend=memory`, '-accel', emulated ? 'tcg,tb-size=256' : accelerator],
+    ...['-cpu', emulated ? emulatedCpu : 'host', '-append', kernel.join(' ')],
+  ]
+}
+
+function memoryObject(memory: Memory, sizeMiB: number, isReadOnly: boolean): string {
+  const common = { id: 'memory', size: sizeMiB * 1024 * 1024 }
+  if (memory.kind === 'fresh') return JSON.stringify({ 'qom-type': 'memory-backend-ram', ...common })
+  return JSON.stringify({
+    'qom-type': 'memory-backend-file',
+    ...common,
+    'mem-path': memory.path,
+    share: memory.kind === 'recorded',
+    ...(isReadOnly && { readonly: true, rom: 'off' }),
+  })
+}
+
+// Backing files are named here, so QEMU never follows a name that it finds inside a disk.
+const qcow2 = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename }, backing: null })
+const readOnly = (filename: string): object => ({ ...qcow2(filename), 'read-only': true })

@@ -1,0 +1,59 @@
+// QEMU's own policy does not count emulation as a boundary, so QEMU is treated as if a guest could take it over.
+import { lstatSync, readlinkSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { HutchError } from '../../protocol/errors.js'
+import { requireProgram, runProgram } from '../../templates/programs.js'
+import type { CommandLine, Hardware } from './command-line.js'
+import type { Installation } from './installation.js'
+
+export const BUBBLEWRAP = { program: 'bwrap', package: 'bubblewrap' }
+
+export type Argv = [program: string, ...args: string[]]
+
+const SYSTEM_PATHS = ['/usr', '/lib', '/lib64', '/etc/ld.so.cache', '/nix/store']
+
+/** Namespaces with no network, no other process, and no file but the system's programs and this machine's own. */
+export function confined({ qemu, accelerator }: Hardware, { args, readable, writable }: CommandLine): Argv {
+  return [
+    requireProgram(BUBBLEWRAP),
+    ...jail(qemu),
+    ...(accelerator === 'kvm' ? ['--dev-bind', '/dev/kvm', '/dev/kvm'] : []),
+    ...readable.flatMap((path) => ['--ro-bind', path, path]),
+    ...writable.flatMap((path) => ['--bind', path, path]),
+    ...['--remount-ro', '/', '--', qemu.path, ...args],
+  ]
+}
+
+/** Without bubblewrap to tie QEMU to the daemon's life, a shell kills it when the daemon's end of stdin closes. */
+export function unconfined({ qemu }: Hardware, { args }: CommandLine): Argv {
+  const script = 'exec 9<&0; (exec >&- 2>&- 3>&- 4>&-; read _ <&9; kill -9 $$) & exec "$@" </dev/null 9<&-'
+  return ['/bin/sh', '-c', script, 'sh', qemu.path, ...args]
+}
+
+/** Throws if this host does not let bubblewrap make namespaces. */
+export async function requireNamespaces(qemu: Installation): Promise<void> {
+  const bwrap = requireProgram(BUBBLEWRAP)
+  await runProgram(bwrap, [...jail(qemu), '--', qemu.path, '--version']).catch((error) => {
+    throw new HutchError(
+      'unsupported',
+      `QEMU cannot be confined on this host. ${HutchError.from(error).message}`,
+      'Allow user namespaces for bwrap (see docs/troubleshooting.md), or set vm.confine to false in config.yaml.',
+    )
+  })
+}
+
+function jail({ path }: Installation): string[] {
+  // A QEMU that is installed elsewhere has its libraries and firmware under its own prefix.
+  const prefix = dirname(dirname(path))
+  const own = path.startsWith('/usr/')
+    ? []
+    : [path, ...['lib', 'lib64', 'share/qemu'].map((name) => join(prefix, name))]
+  return [
+    ...['--unshare-all', '--unshare-user', '--cap-drop', 'ALL', '--die-with-parent', '--new-session', '--clearenv'],
+    ...[...SYSTEM_PATHS, ...own].flatMap((path) => {
+      const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
+      return isLink ? ['--symlink', readlinkSync(path), path] : ['--ro-bind-try', path, path]
+    }),
+    ...['/dev/null', '/dev/urandom'].flatMap((device) => ['--dev-bind', device, device]),
+  ]
+}

@@ -1,0 +1,27 @@
+import { realpathSync } from 'node:fs'
+import { HutchError } from '../../protocol/errors.js'
+import { hostArchitecture } from '../../templates/architecture.js'
+import { type Requirement, requireProgram, runProgram } from '../../templates/programs.js'
+
+/** The QEMU that this host has. */
+export interface Installation {
+  path: string
+  /** Its first line of `--version`, with the distribution's build. */
+  version: string
+  /** From 8.2 on, it can map guest memory copy-on-write from a file that it may only read. */
+  mapsReadOnly: boolean
+}
+
+export function qemuRequirement(): Requirement {
+  const { cpu } = hostArchitecture()
+  return { program: `qemu-system-${cpu}`, package: cpu === 'x86_64' ? 'qemu-system-x86' : 'qemu-system-arm' }
+}
+
+export async function findQemu(): Promise<Installation> {
+  const path = realpathSync(requireProgram(qemuRequirement()))
+  const [version = ''] = (await runProgram(path, ['--version'])).split('\n')
+  const [, major, minor] = /version (\d+)\.(\d+)/.exec(version) ?? []
+  const number = Number(major) * 100 + Number(minor)
+  if (!(number >= 602)) throw new HutchError('unsupported', `${version} is too old.`, 'Install QEMU 6.2 or later.')
+  return { path, version: version.replace('emulator version ', ''), mapsReadOnly: number >= 802 }
+}

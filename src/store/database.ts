@@ -1,0 +1,57 @@
+import Sqlite from 'better-sqlite3'
+import { HutchError } from '../protocol/errors.js'
+import { MIGRATIONS } from './migrations.js'
+
+type Value = string | number | Buffer | null
+
+/** The daemon's SQLite file, brought up to the current schema. */
+export class Database {
+  readonly #file: Sqlite.Database
+  readonly #statements = new Map<string, Sqlite.Statement>()
+
+  constructor(path: string) {
+    this.#file = new Sqlite(path)
+    const version = Number(this.#file.pragma('user_version', { simple: true }))
+    if (version > MIGRATIONS.length) {
+      this.#file.close()
+      throw new HutchError('unsupported', `${path} was written by a newer Hutch.`, 'Upgrade Hutch.')
+    }
+    if (version === 0) this.#file.exec('PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL')
+    this.#file.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
+      PRAGMA journal_size_limit = ${32 * 1024 * 1024}`)
+    for (const [index, migration] of MIGRATIONS.entries()) {
+      if (index >= version) this.transaction(() => this.#file.exec(`${migration}; PRAGMA user_version = ${index + 1}`))
+    }
+  }
+
+  run(sql: string, ...values: Value[]): void {
+    this.#prepare(sql).run(...values)
+  }
+
+  get<Row>(sql: string, ...values: Value[]): Row | undefined {
+    return this.#prepare(sql).get(...values) as Row | undefined
+  }
+
+  all<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.#prepare(sql).all(...values) as Row[]
+  }
+
+  /** The parsed `json` column of each row. */
+  documents<Document>(sql: string, ...values: Value[]): Document[] {
+    return this.all<{ json: string }>(sql, ...values).map(({ json }) => JSON.parse(json))
+  }
+
+  transaction<T>(work: () => T): T {
+    return this.#file.transaction(work)()
+  }
+
+  close(): void {
+    this.#file.close()
+  }
+
+  #prepare(sql: string): Sqlite.Statement {
+    const statement = this.#statements.get(sql) ?? this.#file.prepare(sql)
+    this.#statements.set(sql, statement)
+    return statement
+  }
+}

@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import Database from 'better-sqlite3'
+import { errnoOf } from '../protocol/errors.js'
+
+/**
+ * Takes a lock between processes, or returns nothing if it is taken. It is an SQLite file lock, which the kernel drops
+ * when its holder dies, so there is never a stale one and no process id to trust.
+ */
+export function tryLock(path: string): Disposable | undefined {
+  const file = new Database(path, { timeout: 0 })
+  try {
+    file.pragma('journal_mode = MEMORY')
+    // Unlike EXCLUSIVE, this cannot fail for both of two processes that ask at the same moment.
+    file.exec('BEGIN IMMEDIATE')
+    return { [Symbol.dispose]: () => void file.close() }
+  } catch (error) {
+    file.close()
+    if (errnoOf(error) === 'SQLITE_BUSY') return undefined
+    throw error
+  }
+}
+
+/** Waits for the lock. `onWait` is called once if another holds it. */
+export async function lock(path: string, signal: AbortSignal, onWait: () => void): Promise<Disposable> {
+  for (let attempt = 0; ; attempt++) {
+    const held = tryLock(path)
+    if (held) return held
+    if (attempt === 0) onWait()
+    await sleep(200, undefined, { signal })
+  }
+}

@@ -1,0 +1,60 @@
+/** The schema's history. A database at `user_version` n has had the first n. Never edit one that was released. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE sandboxes (
+    id TEXT PRIMARY KEY,
+    backend TEXT NOT NULL,
+    template_digest TEXT NOT NULL,
+    sudo INTEGER NOT NULL,
+    epoch INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+
+  CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    sandbox_id TEXT NOT NULL REFERENCES sandboxes,
+    dir TEXT NOT NULL,
+    model TEXT,
+    harness TEXT NOT NULL,
+    -- Whether the source copy has reached the sandbox's disk.
+    ready INTEGER NOT NULL DEFAULT 0,
+    created_at TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE events (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    json TEXT NOT NULL,
+    PRIMARY KEY (session_id, seq)
+  ) STRICT;
+
+  CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    turn INTEGER NOT NULL,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX messages_by_session ON messages (session_id, id);
+
+  -- 'baseline' is what the owner's folder has been given or has given. 'workspace' is what the guest last showed.
+  CREATE TABLE trees (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    tree TEXT NOT NULL CHECK (tree IN ('baseline', 'workspace')),
+    path TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (session_id, tree, path)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Diffs that were shown, and may yet be applied.
+  CREATE TABLE diffs (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    json TEXT NOT NULL,
+    PRIMARY KEY (session_id, id)
+  ) STRICT;
+
+  CREATE TABLE blobs (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+  `,
+]

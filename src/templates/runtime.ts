@@ -1,0 +1,119 @@
+// The runtime: kernel, init, agent, its Node and its tools. It is the same read-only disk under every template.
+import { readFileSync } from 'node:fs'
+import { copyFile, cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises'
+import { createRequire } from 'node:module'
+import { join } from 'node:path'
+import { sha256 } from '../store/blobs.js'
+import { hostArchitecture } from './architecture.js'
+import { extractPackages, SUITE } from './debian.js'
+import { diskFromArchive } from './disks.js'
+import type { ImageCache, Recipe } from './image-cache.js'
+import { initramfs } from './initramfs.js'
+import { runProgram } from './programs.js'
+
+export const RUNTIME_FILES = { kernel: 'vmlinuz', initramfs: 'initramfs.cpio', disk: 'runtime.qcow2' } as const
+
+const SYSTEM_ARCHIVE = 'system.tar'
+
+/** In the initramfs: reach the runtime's disk. */
+const FIRST_INIT = `#!/busybox sh
+set -e
+/busybox mount -t devtmpfs dev /dev
+/busybox insmod /virtio_blk.ko.xz
+/busybox mount -t ext4 -o ro /dev/vda /runtime
+/busybox mount -o move /dev /runtime/dev
+exec /busybox switch_root /runtime /init
+`
+
+/** On the runtime's disk. It stays as process 1, since a waiting shell reaps orphans and Node does not. */
+const INIT = `#!/usr/bin/busybox sh
+set -e
+export PATH=/usr/bin
+busybox mount -t proc -o nosuid,nodev proc /proc
+busybox mount -t sysfs -o nosuid,nodev sys /sys
+busybox mount -t cgroup2 -o nosuid,nodev,favordynmods cgroup /sys/fs/cgroup
+busybox mount -t tmpfs -o nosuid,nodev,mode=755 run /run
+busybox mkdir /dev/pts /dev/shm
+busybox mount -t devpts -o nosuid,gid=5,mode=620 devpts /dev/pts
+busybox mount -t tmpfs -o nosuid,nodev shm /dev/shm
+busybox ln -s /proc/self/fd /dev/fd
+busybox ln -s fd/0 /dev/stdin
+busybox ln -s fd/1 /dev/stdout
+busybox ln -s fd/2 /dev/stderr
+busybox ip link set lo up
+echo 200 > /proc/sys/vm/dirty_expire_centisecs
+echo 100 > /proc/sys/vm/dirty_writeback_centisecs
+echo -1000 > /proc/self/oom_score_adj
+node --max-semi-space-size=4 /agent/agent.mjs
+exit 1
+`
+
+/** What the runtime takes from Debian. It is cached apart, so that a new agent downloads nothing. */
+export function systemRecipe(): Recipe {
+  const { debian, cpu } = hostArchitecture()
+  const packages = [`linux-image-cloud-${debian}`, 'busybox-static', 'nodejs', 'ripgrep']
+  const kept = ['usr/bin/busybox', 'usr/bin/node', 'usr/bin/rg', `usr/lib/${cpu}-linux-gnu`, 'usr/share/nodejs']
+  return {
+    name: 'system',
+    title: 'the guest kernel and Node (once, about 20 s)',
+    inputs: { SUITE, packages, kept, FIRST_INIT },
+    hasAgent: false,
+    async build({ out, scratch }, job) {
+      const tree = join(scratch, 'tree')
+      await extractPackages(packages, tree, job)
+      const [version] = await readdir(join(tree, 'usr/lib/modules'))
+      const driver = `usr/lib/modules/${version}/kernel/drivers/block/virtio_blk.ko.xz`
+      await copyFile(join(tree, `boot/vmlinuz-${version}`), join(out, RUNTIME_FILES.kernel))
+      await writeFile(
+        join(out, RUNTIME_FILES.initramfs),
+        initramfs([
+          { path: 'dev' },
+          { path: 'runtime' },
+          { path: 'init', bytes: Buffer.from(FIRST_INIT) },
+          { path: 'busybox', bytes: await readFile(join(tree, 'usr/bin/busybox')) },
+          { path: 'virtio_blk.ko.xz', bytes: await readFile(join(tree, driver)) },
+        ]),
+      )
+      await runProgram('tar', ['-cf', join(out, SYSTEM_ARCHIVE), '--exclude=gconv', '-C', tree, ...kept], job)
+    },
+  }
+}
+
+/** `agentPath` is the bundled guest agent. */
+export function runtimeRecipe(cache: ImageCache, agentPath: string): Recipe {
+  const { cpu, loader, koffi } = hostArchitecture()
+  const agent = readFileSync(agentPath)
+  const addon = readFileSync(createRequire(import.meta.url).resolve(`koffi/build/koffi/${koffi}/koffi.node`))
+  const libraries = `usr/lib/${cpu}-linux-gnu`
+  const links = {
+    libraries,
+    loader: `${libraries}/${loader}`,
+    lib: 'usr/lib',
+    lib64: libraries,
+    [`usr/lib/${loader}`]: `${cpu}-linux-gnu/${loader}`,
+  }
+  const system = systemRecipe()
+  return {
+    name: 'runtime',
+    title: 'the guest runtime',
+    inputs: { system: system.inputs, INIT, links, agent: sha256(agent), addon: sha256(addon) },
+    hasAgent: true,
+    async build({ out, scratch }, job) {
+      const { folder } = await cache.obtain(system, job)
+      for (const name of [RUNTIME_FILES.kernel, RUNTIME_FILES.initramfs]) await cp(join(folder, name), join(out, name))
+
+      const tree = join(scratch, 'tree')
+      for (const name of ['agent', 'dev', 'mnt', 'proc', 'run', 'sys'])
+        await mkdir(join(tree, name), { recursive: true })
+      await runProgram('tar', ['-xf', join(folder, SYSTEM_ARCHIVE), '-C', tree], job)
+      for (const [path, target] of Object.entries(links)) await symlink(target, join(tree, path))
+      await writeFile(join(tree, 'init'), INIT, { mode: 0o755 })
+      await writeFile(join(tree, 'agent/agent.mjs'), agent)
+      await writeFile(join(tree, 'agent/koffi.node'), addon)
+
+      const archive = join(scratch, 'runtime.tar')
+      await runProgram('tar', ['-cf', archive, '--owner=0', '--group=0', '--mode=a+rX,go-w', '-C', tree, '.'], job)
+      await diskFromArchive(archive, join(out, RUNTIME_FILES.disk), { sizeMiB: 512, journal: false, scratch }, job)
+    },
+  }
+}

@@ -1,0 +1,45 @@
+import { constants, existsSync } from 'node:fs'
+import { copyFile, link, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import type { ImageCache, Job, Recipe } from './image-cache.js'
+import { type Image, openImage } from './manifest.js'
+
+/**
+ * The templates that a home's sandboxes stand on. A sandbox's disk holds only its differences from one exact build,
+ * so that build is kept in the home: emptying the cache must not cost anyone their work.
+ */
+export class Templates {
+  constructor(
+    private readonly folder: string,
+    private readonly cache: ImageCache,
+  ) {}
+
+  /** The current build of `recipe`, kept from now on. */
+  async pin(recipe: Recipe, job: Job): Promise<Image> {
+    const image = await this.cache.obtain(recipe, job)
+    const pinned = join(this.folder, image.digest)
+    if (!existsSync(pinned)) {
+      await mkdir(this.folder, { recursive: true })
+      const draft = await mkdtemp(`${pinned}-`)
+      try {
+        for (const name of await readdir(image.folder)) await share(join(image.folder, name), join(draft, name))
+        await rename(draft, pinned)
+      } catch (error) {
+        await rm(draft, { recursive: true, force: true })
+        // Another session may have pinned it meanwhile.
+        if (!existsSync(pinned)) throw error
+      }
+    }
+    return this.open(image.digest)
+  }
+
+  open(digest: string): Promise<Image> {
+    return openImage(join(this.folder, digest))
+  }
+}
+
+/** A disk costs nothing as a hard link. The small files beside it may be rewritten, so they are copied. */
+async function share(source: string, target: string): Promise<void> {
+  const copy = (): Promise<void> => copyFile(source, target, constants.COPYFILE_FICLONE)
+  await (source.endsWith('.qcow2') ? link(source, target).catch(copy) : copy())
+}
