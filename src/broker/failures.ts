@@ -1,0 +1,88 @@
+import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider'
+import { type ErrorCode, errnoOf, HutchError } from '../protocol/errors.js'
+import { plain } from '../protocol/plain-text.js'
+import type { Target } from './profiles.js'
+import { CutShortError } from './reply.js'
+
+export interface Failure {
+  /** Names neither the key nor the URL, since it goes into the event log. */
+  error: HutchError
+  retryable: boolean
+  /** How long the provider asked us to wait. */
+  retryAfterMs?: number | undefined
+}
+
+/** Sorts what a request threw, by status and type and never by its wording. */
+export function diagnose(thrown: unknown, target: Target, now: number): Failure {
+  const { provider, key } = target
+  const failure = (code: ErrorCode, message: string, hint: string, retryable: boolean): Failure => ({
+    error: new HutchError(code, plain(redact(message, target)).slice(0, 2000), hint),
+    retryable,
+  })
+  const later = 'Try again later.'
+  const status = APICallError.isInstance(thrown) ? thrown.statusCode : undefined
+
+  if (!APICallError.isInstance(thrown) || status === undefined || status < 300) {
+    if (thrown instanceof CutShortError || InvalidResponseDataError.isInstance(thrown)) {
+      return failure(
+        'provider_error',
+        `The reply from ${provider} broke off.`,
+        'Try again, and check its base URL.',
+        true,
+      )
+    }
+    const errno = causes(thrown).map(errnoOf).findLast(Boolean)
+    if (errno) {
+      return failure(
+        'provider_error',
+        `The connection to ${provider} failed (${errno}).`,
+        'Check its base URL and your network.',
+        true,
+      )
+    }
+    return failure('provider_error', `${provider} failed: ${messageOf(causes(thrown).at(-1))}`, later, true)
+  }
+
+  const answer = `${provider} answered ${status}: ${thrown.message || thrown.responseBody || 'no reason given'}`
+  if (status === 401 || status === 403) {
+    const hint = key ? `Check ${key.variable}.` : `Set providers.${provider}.apiKey in config.yaml.`
+    return failure('key_refused', answer, hint, false)
+  }
+  if (status < 400) return failure('provider_error', answer, 'Redirects are not followed. Correct the base URL.', false)
+  if (status === 404) return failure('provider_error', answer, "Check the model's name and the base URL.", false)
+  if (status < 500 && ![408, 409, 429].includes(status)) {
+    return failure('provider_error', answer, 'If the conversation has grown too long, start a new session.', false)
+  }
+  return {
+    ...failure(status === 429 ? 'rate_limited' : 'provider_error', answer, later, true),
+    retryAfterMs: retryAfter(thrown.responseHeaders ?? {}, now),
+  }
+}
+
+function retryAfter(headers: Record<string, string>, now: number): number | undefined {
+  const value = headers['retry-after'] ?? ''
+  const readings = [
+    Number.parseFloat(headers['retry-after-ms'] ?? ''),
+    /^[\d.]+$/.test(value) ? Number(value) * 1000 : Math.max(0, Date.parse(value) - now),
+  ]
+  return readings.find((ms) => ms >= 0)
+}
+
+function causes(thrown: unknown): unknown[] {
+  const chain = [thrown]
+  for (let link = thrown; link instanceof Error && link.cause && chain.length < 8; link = link.cause)
+    chain.push(link.cause)
+  return chain
+}
+
+/** An error in the middle of a stream arrives as the provider's own JSON. */
+function messageOf(thrown: unknown): string {
+  const hasMessage = typeof thrown === 'object' && thrown !== null && 'message' in thrown
+  return hasMessage ? String(thrown.message) : JSON.stringify(thrown)
+}
+
+function redact(text: string, { key, baseUrl }: Target): string {
+  const withoutUrl = text.replaceAll(baseUrl, '[URL]').replaceAll(new URL(baseUrl).host, '[host]')
+  // A placeholder such as "x", which local servers are given, is no secret and would garble the message.
+  return key && key.value.length >= 8 ? withoutUrl.replaceAll(key.value, '[key]') : withoutUrl
+}

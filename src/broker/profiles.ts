@@ -1,0 +1,126 @@
+import type { ModelsInfo, Variables } from '../protocol/api.js'
+import { HutchError } from '../protocol/errors.js'
+import type { Config, ProfileConfig } from '../store/config.js'
+
+export type Api = NonNullable<ProfileConfig['api']>
+
+interface Vendor {
+  api: Api
+  baseUrl?: string
+  keyVariables: string[]
+  urlVariable?: string
+  defaultModel?: string
+}
+
+/** The providers that need no config.yaml. Their variables mean what they mean to the vendors' own SDKs. */
+const VENDORS = new Map(
+  Object.entries<Vendor>({
+    anthropic: {
+      api: 'anthropic',
+      baseUrl: 'https://api.anthropic.com',
+      keyVariables: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
+      urlVariable: 'ANTHROPIC_BASE_URL',
+      defaultModel: 'claude-sonnet-4-6',
+    },
+    openai: {
+      api: 'openai-responses',
+      baseUrl: 'https://api.openai.com/v1',
+      keyVariables: ['OPENAI_API_KEY'],
+      urlVariable: 'OPENAI_BASE_URL',
+      defaultModel: 'gpt-5.5',
+    },
+    xai: { api: 'openai-chat', baseUrl: 'https://api.x.ai/v1', keyVariables: ['XAI_API_KEY'], defaultModel: 'grok-4' },
+    // The stand-in that `hutch demo` serves on loopback.
+    scripted: { api: 'openai-chat', keyVariables: [], urlVariable: 'HUTCH_SCRIPTED_URL' },
+  }),
+)
+
+/** All that a request needs. It lives in memory for one turn. */
+export interface Target extends Pick<ProfileConfig, 'thinking' | 'maxOutputTokens'> {
+  provider: string
+  modelId: string
+  api: Api
+  baseUrl: string
+  key: { variable: string; value: string } | undefined
+}
+
+type ProviderInfo = ModelsInfo['providers'][number]
+
+/** Which variables each provider reads. A client sends these and no others. */
+export function describeProviders({ providers }: Config): ProviderInfo[] {
+  return [...new Set([...VENDORS.keys(), ...Object.keys(providers)])].map((name) => {
+    const { apiKey, baseUrl } = providers[name] ?? {}
+    const vendor = VENDORS.get(name)
+    const keyVariables = apiKey ? [apiKey.slice('env:'.length)] : (vendor?.keyVariables ?? [])
+    // A URL in config.yaml is final, so that no variable can send its key elsewhere.
+    return { name, keyVariables, ...(!baseUrl && vendor?.urlVariable && { urlVariable: vendor.urlVariable }) }
+  })
+}
+
+/** Splits `provider/model`. The model's own name may have slashes, as OpenRouter's do. */
+export function parseModel(model: string, config: Config): { provider: ProviderInfo; modelId: string } {
+  const [, name, modelId] = /^([^/]+)\/(.+)$/.exec(model.trim()) ?? []
+  if (!name || !modelId) {
+    const hint = 'Write it as provider/model, such as anthropic/claude-sonnet-4-6.'
+    throw new HutchError('invalid_argument', `The model "${model}" names no provider.`, hint)
+  }
+  const known = describeProviders(config)
+  const provider = known.find((provider) => provider.name.toLowerCase() === name.toLowerCase())
+  if (provider) return { provider, modelId }
+  const names = known.map(({ name }) => name).filter((name) => name !== 'scripted')
+  const hint = `Use ${names.join(', ')}, or add it under providers in config.yaml.`
+  throw new HutchError('invalid_argument', `There is no provider "${name}".`, hint)
+}
+
+/** With no `model`, takes that of config.yaml, or else that of the first vendor whose key is set. */
+export function resolveTarget(model: string | undefined, config: Config, variables: Variables): Target {
+  const read = (name: string | undefined): string | undefined => (name && variables[name]?.trim()) || undefined
+  const { provider, modelId } = parseModel(model ?? config.model ?? defaultModel(config, read), config)
+  const { name, keyVariables, urlVariable } = provider
+  const profile = config.providers[name] ?? {}
+  const vendor = VENDORS.get(name)
+
+  const variable = keyVariables.find(read)
+  const key = variable ? { variable, value: read(variable) ?? '' } : undefined
+  if (!key && keyVariables.length > 0) {
+    throw new HutchError('key_missing', `There is no key for ${name}.`, `Set ${keyVariables[0]} and try again.`)
+  }
+  if (key && !/^[\x20-\x7e]+$/.test(key.value)) {
+    throw new HutchError('key_refused', `${variable} holds a character that no key has.`, 'Copy the key again.')
+  }
+
+  const ownUrl = profile.baseUrl ?? read(urlVariable)
+  const baseUrl = (ownUrl ?? vendor?.baseUrl)?.replace(/\/+$/, '')
+  if (!baseUrl || !/^https?:\/\/[^@/]+(\/|$)/i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    const source = read(urlVariable) ? urlVariable : `providers.${name}.baseUrl in config.yaml`
+    throw new HutchError(
+      'invalid_config',
+      `${name} has no usable URL.`,
+      `Set ${source} to an http(s) URL with no login.`,
+    )
+  }
+  // Every server that stands in for OpenAI speaks Chat Completions. Not every one speaks Responses.
+  const standsIn = vendor?.api === 'openai-responses' && baseUrl !== vendor.baseUrl
+  const api = profile.api ?? (standsIn ? undefined : vendor?.api) ?? 'openai-chat'
+  return {
+    provider: name,
+    modelId,
+    api,
+    baseUrl,
+    key,
+    thinking: profile.thinking,
+    maxOutputTokens: profile.maxOutputTokens,
+  }
+}
+
+function defaultModel(config: Config, read: (name: string) => string | undefined): string {
+  for (const { name, keyVariables } of describeProviders(config)) {
+    const vendor = VENDORS.get(name)
+    if (vendor && keyVariables.some(read)) return `${name}/${vendor.defaultModel}`
+  }
+  throw new HutchError(
+    'key_missing',
+    'No model is chosen, and no provider key is set.',
+    'Set ANTHROPIC_API_KEY, OPENAI_API_KEY or XAI_API_KEY, or name a provider of config.yaml with --model.',
+  )
+}

@@ -1,0 +1,61 @@
+import type { LanguageModelV3Message, LanguageModelV3Prompt, SharedV3ProviderOptions } from '@ai-sdk/provider'
+import { argumentsOf, type Message, type Part } from './conversation.js'
+
+type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content']
+
+export interface PromptOptions {
+  /** The model that will read it. Thinking and seals are good only for the one that made them. */
+  model: string
+  cacheMark: SharedV3ProviderOptions | undefined
+}
+
+export function toPrompt(
+  system: string,
+  messages: Message[],
+  { model, cacheMark }: PromptOptions,
+): LanguageModelV3Prompt {
+  const prompt: LanguageModelV3Prompt = [
+    { role: 'system', content: system.toWellFormed() },
+    ...messages.flatMap((message) => convert(message, model)),
+  ]
+  // After the tools and the system prompt, where the last request ended, and where this one does.
+  const marks = [0, prompt.findLastIndex(({ role }) => role === 'assistant') - 1, prompt.length - 1]
+  return prompt.map((message, at) =>
+    cacheMark && marks.includes(at) ? { ...message, providerOptions: cacheMark } : message,
+  )
+}
+
+function convert(message: Message, model: string): LanguageModelV3Message[] {
+  switch (message.role) {
+    case 'user':
+      return [{ role: 'user', content: [{ type: 'text', text: message.text.toWellFormed() }] }]
+    case 'assistant': {
+      const content = message.parts.flatMap((part) => convertPart(part, message.model === model))
+      return content.some(({ type }) => type !== 'reasoning') ? [{ role: 'assistant', content }] : []
+    }
+    case 'tool': {
+      const output = { type: message.isError ? 'error-text' : 'text', value: message.output.toWellFormed() } as const
+      return [
+        {
+          role: 'tool',
+          content: [{ type: 'tool-result', toolCallId: message.callId, toolName: message.name, output }],
+        },
+      ]
+    }
+  }
+}
+
+function convertPart(part: Part, isOwn: boolean): AssistantContent {
+  const providerOptions = isOwn ? part.seal : undefined
+  switch (part.type) {
+    case 'text':
+      // Anthropic refuses a blank text block.
+      return part.text.trim() ? [{ type: 'text', text: part.text.toWellFormed(), providerOptions }] : []
+    case 'thinking':
+      return isOwn ? [{ type: 'reasoning', text: part.text, providerOptions }] : []
+    case 'call':
+      return [
+        { type: 'tool-call', toolCallId: part.callId, toolName: part.name, input: argumentsOf(part), providerOptions },
+      ]
+  }
+}

@@ -1,0 +1,50 @@
+import { Bell, until } from '../protocol/deadline.js'
+import type { EventBody, SessionEvent } from '../protocol/events.js'
+import type { Database } from '../store/database.js'
+
+const PAGE = 500
+
+/** A session's numbered events. Each is stored before anyone sees it, and a slow reader delays nobody. */
+export class EventLog {
+  readonly #appended = new Bell()
+  #last: SessionEvent | undefined
+
+  constructor(
+    private readonly db: Database,
+    private readonly sessionId: string,
+  ) {
+    const sql = 'SELECT json FROM events WHERE session_id = ? ORDER BY seq DESC LIMIT 1'
+    this.#last = db.documents<SessionEvent>(sql, sessionId)[0]
+  }
+
+  get last(): SessionEvent | undefined {
+    return this.#last
+  }
+
+  append(turn: number, body: EventBody): void {
+    const event: SessionEvent = { ...body, sessionId: this.sessionId, seq: (this.#last?.seq ?? 0) + 1, turn }
+    const sql = 'INSERT INTO events (session_id, seq, json) VALUES (?, ?, ?)'
+    this.db.run(sql, this.sessionId, event.seq, JSON.stringify(event))
+    this.#last = event
+    this.#appended.ring()
+  }
+
+  /** The next page of stored events. */
+  after(seq: number): SessionEvent[] {
+    const sql = 'SELECT json FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?'
+    return this.db.documents(sql, this.sessionId, seq, PAGE)
+  }
+
+  /** The events after `seq`, as they come, up to the next `done`. */
+  async *follow(seq: number, signal: AbortSignal): AsyncGenerator<SessionEvent> {
+    for (let cursor = seq; ; ) {
+      const events = this.after(cursor)
+      if (events.length === 0) await until(this.#appended.wait(), signal)
+      for (const event of events) {
+        yield event
+        if (event.kind === 'done') return
+        cursor = event.seq
+      }
+    }
+  }
+}

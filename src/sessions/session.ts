@@ -1,0 +1,147 @@
+import { parseModel, resolveTarget } from '../broker/profiles.js'
+import type { Diff, SessionInfo, TurnRequest } from '../protocol/api.js'
+import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
+import { cancelled, HutchError } from '../protocol/errors.js'
+import type { SessionEvent } from '../protocol/events.js'
+import type { Packet } from '../protocol/packets.js'
+import type { SourceFile } from '../protocol/schemas.js'
+import type { Sandbox } from '../sandboxes/sandbox.js'
+import { Blobs } from '../store/blobs.js'
+import type { Config } from '../store/config.js'
+import type { Database } from '../store/database.js'
+import { Diffs } from './diffs.js'
+import { EventLog } from './event-log.js'
+import { builtin } from './harnesses/builtin.js'
+import type { Harness } from './harnesses/harness.js'
+import { Transcript } from './transcript.js'
+import { Trees } from './trees.js'
+import { interruptedError, Turn } from './turn.js'
+import { captureWorkspace, loadSource } from './workspace.js'
+
+const HARNESSES = { builtin } satisfies Record<string, Harness>
+
+export type SessionRecord = SessionInfo & { harness: keyof typeof HARNESSES }
+
+interface Running {
+  turn: Turn
+  stop: AbortController
+  finished: Promise<void>
+}
+
+/** A conversation with a harness in a sandbox, as the daemon holds it. */
+export class Session {
+  readonly log: EventLog
+  readonly diffs: Diffs
+  readonly #transcript: Transcript
+  readonly #trees: Trees
+  #running: Running | undefined
+  #lastDiff: Promise<unknown> = Promise.resolve()
+
+  constructor(
+    readonly info: SessionRecord,
+    readonly sandbox: Sandbox,
+    private readonly db: Database,
+    private readonly config: () => Config,
+  ) {
+    const blobs = new Blobs(db)
+    this.log = new EventLog(db, info.id)
+    this.#transcript = new Transcript(db, info.id)
+    this.#trees = new Trees(db, blobs, info.id)
+    this.diffs = new Diffs(db, blobs, this.#trees, info.id)
+
+    const { lastTurn } = this.#transcript
+    const { last } = this.log
+    const wasCutOff = lastTurn > 0 && !(last?.kind === 'done' && last.turn === lastTurn)
+    if (wasCutOff) new Turn(lastTurn, this.log, this.#transcript).close(interruptedError())
+  }
+
+  /** Whether the source copy is whole. A session that never gets there is removed. */
+  get ready(): boolean {
+    return this.db.get('SELECT 1 FROM sessions WHERE id = ? AND ready', this.info.id) !== undefined
+  }
+
+  async load(files: AsyncIterable<Packet<SourceFile>>, signal: AbortSignal): Promise<void> {
+    if (this.ready) throw new HutchError('conflict', 'The session has its source already.', 'Open a new session.')
+    await loadSource(this.sandbox, this.#trees, files, signal)
+    this.db.run('UPDATE sessions SET ready = 1 WHERE id = ?', this.info.id)
+  }
+
+  /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */
+  turn(request: TurnRequest, signal: AbortSignal): AsyncIterable<SessionEvent> {
+    this.#requireReady()
+    if (this.#running) throw new HutchError('busy', 'The session is in a turn already.', 'Wait for it, or cancel it.')
+    const config = this.config()
+    if (request.model) this.#setModel(request.model, config)
+
+    const seq = this.log.last?.seq ?? 0
+    const turn = new Turn(this.#transcript.lastTurn + 1, this.log, this.#transcript)
+    const stop = new AbortController()
+    // A reader of its own, so that a log that can no longer be written ends the stream and does not hang it.
+    const reading = new AbortController()
+    const link = onAbort(signal, () => {
+      stop.abort(cancelled())
+      reading.abort()
+    })
+    turn.recordPrompt(request.prompt)
+    const finished = this.#run(turn, request, config, stop.signal)
+      .then((error) => {
+        this.#running = undefined
+        turn.close(error)
+      })
+      .catch((error) => reading.abort(HutchError.from(error)))
+      .finally(() => link[Symbol.dispose]())
+    this.#running = { turn, stop, finished }
+    return this.log.follow(seq, reading.signal)
+  }
+
+  /** Ends the turn, if there is one, and resolves when it is over. */
+  async cancel(reason: HutchError = cancelled()): Promise<void> {
+    this.#running?.stop.abort(reason)
+    await this.#running?.finished
+  }
+
+  answer(approvalId: string, approved: boolean): void {
+    if (this.#running?.turn.answer(approvalId, approved)) return
+    throw new HutchError('not_found', `No approval ${approvalId} is waiting.`, 'Its turn may have ended.')
+  }
+
+  diff(signal: AbortSignal): Promise<Diff> {
+    this.#requireReady()
+    const diff = this.#lastDiff.then(async () => {
+      const leftOut = await captureWorkspace(this.sandbox, this.#trees, signal)
+      return { ...(await this.diffs.take()), leftOut }
+    })
+    this.#lastDiff = diff.then(
+      () => {},
+      () => {},
+    )
+    return diff
+  }
+
+  /** Resolves with what went wrong, if anything did. */
+  async #run(turn: Turn, request: TurnRequest, config: Config, signal: AbortSignal): Promise<HutchError | undefined> {
+    const { sandbox, info } = this
+    const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
+    const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
+    using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
+    try {
+      const target = resolveTarget(info.model ?? undefined, config, request.variables)
+      await HARNESSES[info.harness]({ sessionId: info.id, sandbox, turn, target, maxSteps, signal: limit.signal })
+      return undefined
+    } catch (error) {
+      // A tool may have been stopped halfway. Once this returns, its processes are killed and its files are on disk.
+      await sandbox.sync()
+      return HutchError.from(error)
+    }
+  }
+
+  #setModel(model: string, config: Config): void {
+    parseModel(model, config)
+    this.db.run('UPDATE sessions SET model = ? WHERE id = ?', model, this.info.id)
+    this.info.model = model
+  }
+
+  #requireReady(): void {
+    if (!this.ready) throw new HutchError('busy', 'The source is still being copied in.', 'Wait for that to finish.')
+  }
+}

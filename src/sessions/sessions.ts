@@ -1,0 +1,119 @@
+import { parseModel } from '../broker/profiles.js'
+import type { CreateSession } from '../protocol/api.js'
+import { HutchError } from '../protocol/errors.js'
+import type { OnProgress } from '../protocol/events.js'
+import { inline } from '../protocol/plain-text.js'
+import type { Sandboxes } from '../sandboxes/sandboxes.js'
+import type { Config } from '../store/config.js'
+import type { Database } from '../store/database.js'
+import { newId } from '../store/ids.js'
+import { baseRecipe } from '../templates/base.js'
+import type { Job } from '../templates/image-cache.js'
+import { Session, type SessionRecord } from './session.js'
+import { interruptedError } from './turn.js'
+
+const SELECT = 'SELECT id, sandbox_id AS sandboxId, dir, model, harness, created_at AS createdAt FROM sessions'
+
+interface Hold {
+  session: Session
+  release(): Promise<void>
+}
+
+/** Every session of a home, and who holds which. A session runs only while a client holds it. */
+export class Sessions {
+  readonly #loaded = new Map<string, Session>()
+  readonly #holds = new Map<string, Hold>()
+  readonly #releasing = new Map<string, Promise<void>>()
+
+  constructor(
+    private readonly db: Database,
+    private readonly sandboxes: Sandboxes,
+    private readonly config: () => Config,
+  ) {}
+
+  async create({ dir, model, harness = 'builtin', backend = 'vm', sudo }: CreateSession, job: Job): Promise<Session> {
+    const config = this.config()
+    if (model) parseModel(model, config)
+    const sandbox = await this.sandboxes.create(
+      { template: baseRecipe, backend, sudo: sudo ?? config.session.sudo },
+      job,
+    )
+    const id = newId()
+    const sql = 'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at) VALUES (?, ?, ?, ?, ?, ?)'
+    this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString())
+    return this.get(id)
+  }
+
+  /** By its id, or by a start of it that no other has. */
+  get(id: string): Session {
+    const [record, another] = this.db.all<SessionRecord>(
+      `${SELECT} WHERE instr(id, ?) = 1 LIMIT 2`,
+      id.trim().toLowerCase(),
+    )
+    if (!record || !id.trim()) {
+      throw new HutchError('not_found', `There is no session "${inline(id)}".`, '"hutch session list" shows them.')
+    }
+    if (another)
+      throw new HutchError('invalid_argument', `Several sessions start with "${id}".`, 'Give more of the id.')
+    const session =
+      this.#loaded.get(record.id) ?? new Session(record, this.sandboxes.get(record.sandboxId), this.db, this.config)
+    this.#loaded.set(record.id, session)
+    return session
+  }
+
+  /** Newest first. */
+  list(): SessionRecord[] {
+    return this.db.all(`${SELECT} WHERE ready ORDER BY rowid DESC`)
+  }
+
+  /** Starts the session's sandbox, and keeps it running until the hold with the returned id is released. */
+  hold(session: Session, onProgress: OnProgress): string {
+    const holdId = newId()
+    const sandboxHold = session.sandbox.hold(onProgress)
+    // Whatever needs the guest next meets the same failure, and reports it.
+    session.sandbox.start().catch(() => {})
+    const release = async (): Promise<void> => {
+      const isLast = (): boolean => ![...this.#holds.values()].some((hold) => hold.session === session)
+      if (isLast()) await session.cancel()
+      await sandboxHold[Symbol.asyncDispose]()
+      if (isLast() && !session.ready) await this.#remove(session.info)
+    }
+    this.#holds.set(holdId, { session, release })
+    return holdId
+  }
+
+  /** Resolves when the hold is gone, and the sandbox stopped if it was the last. Safe to repeat. */
+  async release(holdId: string): Promise<void> {
+    const hold = this.#holds.get(holdId)
+    this.#holds.delete(holdId)
+    if (hold)
+      this.#releasing.set(
+        holdId,
+        hold.release().finally(() => this.#releasing.delete(holdId)),
+      )
+    await this.#releasing.get(holdId)
+  }
+
+  /** Removes the sessions that an earlier daemon left half made. */
+  async removeUnfinished(): Promise<void> {
+    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ready`)) await this.#remove(record)
+  }
+
+  /** Drops the file contents that no tree and no diff refers to any more. */
+  collectGarbage(): void {
+    this.db.run(`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM trees
+      EXCEPT SELECT field.value FROM diffs, json_tree(diffs.json) AS field WHERE field.key = 'hash')`)
+  }
+
+  /** Ends every turn and stops every sandbox, with its disk written out. */
+  async stopAll(): Promise<void> {
+    await Promise.all([...this.#loaded.values()].map((session) => session.cancel(interruptedError())))
+    await Promise.all([...this.#holds.keys(), ...this.#releasing.keys()].map((holdId) => this.release(holdId)))
+  }
+
+  async #remove({ id, sandboxId }: SessionRecord): Promise<void> {
+    this.#loaded.delete(id)
+    this.db.run('DELETE FROM sessions WHERE id = ?', id)
+    await this.sandboxes.remove(sandboxId)
+  }
+}

@@ -1,0 +1,34 @@
+import { callsIn, type Message, type ToolCall } from '../broker/conversation.js'
+import type { Database } from '../store/database.js'
+
+/** A session's conversation with its model. It never leaves the host. */
+export class Transcript {
+  constructor(
+    private readonly db: Database,
+    private readonly sessionId: string,
+  ) {}
+
+  /** The number of the latest turn, or 0. */
+  get lastTurn(): number {
+    const sql = 'SELECT turn FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1'
+    return this.db.get<{ turn: number }>(sql, this.sessionId)?.turn ?? 0
+  }
+
+  append(turn: number, message: Message): void {
+    const sql = 'INSERT INTO messages (session_id, turn, json) VALUES (?, ?, ?)'
+    this.db.run(sql, this.sessionId, turn, JSON.stringify(message))
+  }
+
+  messages(): Message[] {
+    return this.db.documents('SELECT json FROM messages WHERE session_id = ? ORDER BY id', this.sessionId)
+  }
+
+  /** The calls of the latest reply that have no result yet. */
+  openCalls(): ToolCall[] {
+    const sql = `SELECT json FROM messages WHERE session_id = ? AND id >= (
+      SELECT id FROM messages WHERE session_id = ? AND json ->> 'role' != 'tool' ORDER BY id DESC LIMIT 1) ORDER BY id`
+    const [reply, ...results] = this.db.documents<Message>(sql, this.sessionId, this.sessionId)
+    const answered = new Set(results.map((result) => result.role === 'tool' && result.callId))
+    return reply?.role === 'assistant' ? callsIn(reply.parts).filter(({ callId }) => !answered.has(callId)) : []
+  }
+}
