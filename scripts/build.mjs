@@ -1,0 +1,41 @@
+// Bundles the SDK, the CLI, the daemon and the guest agent into dist/, with the SDK's types.
+import { execFileSync } from 'node:child_process'
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { build } from 'esbuild'
+import { BUILD_STAMP, ROOT, sourceStamp } from './stamps.mjs'
+
+/** @type {import('esbuild').BuildOptions} */
+const common = {
+  absWorkingDir: ROOT,
+  outdir: 'dist',
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20.19',
+  logLevel: 'warning',
+}
+
+const stamp = sourceStamp()
+rmSync(`${ROOT}/dist`, { recursive: true, force: true })
+await Promise.all([
+  build({
+    ...common,
+    entryPoints: { index: 'src/sdk/index.ts', cli: 'src/cli/main.ts', packages: 'src/cli/packages.ts' },
+    packages: 'external',
+    splitting: true,
+    // Flat, because chunks find daemon.js and ../demo from their own place.
+    chunkNames: 'chunk-[hash]',
+  }),
+  build({ ...common, entryPoints: { daemon: 'src/server/main.ts' }, packages: 'external' }),
+  // The guest has no node_modules.
+  build({ ...common, entryPoints: { agent: 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
+])
+execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], {
+  cwd: ROOT,
+  stdio: ['ignore', 2, 2],
+})
+
+// `await using` needs these in a program whose own tsconfig does not ask for them.
+const types = `${ROOT}/dist/types/sdk/index.d.ts`
+writeFileSync(types, `/// <reference lib="esnext.disposable" />\n${readFileSync(types, 'utf8')}`)
+writeFileSync(BUILD_STAMP, stamp)

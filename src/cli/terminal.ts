@@ -1,0 +1,71 @@
+// Results go to stdout and all else to stderr. Without a terminal nothing prompts.
+import { createInterface } from 'node:readline'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Progress } from '../protocol/events.js'
+import { plain, visible } from '../protocol/plain-text.js'
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 }
+export type Style = keyof typeof STYLES
+
+const isScreen = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== 'dumb'
+
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stderr): string {
+  return isScreen(stream) && !process.env.NO_COLOR && text ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text
+}
+
+/** A line of progress is on the screen, and must give way to whatever is written next. */
+let transient = false
+
+export function write(stream: NodeJS.WriteStream, text: string): void {
+  if (transient) process.stderr.write('\r\x1b[K')
+  transient = false
+  stream.write(text)
+}
+
+export const print = (line = ''): void => write(process.stdout, `${line}\n`)
+export const say = (line = ''): void => write(process.stderr, `${line}\n`)
+
+/** One line of JSON. The controls that JSON leaves bare are escaped too, so it is safe to show. */
+export function printJson(value: unknown): void {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`
+  print(JSON.stringify(value).replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escaped))
+}
+
+export function showProgress({ level, text }: Progress): void {
+  if (level === 'notice') say(paint('yellow', asTyped(visible(text))))
+  else if (level === 'step') say(paint('dim', plain(text)))
+  else if (isScreen(process.stderr)) {
+    write(process.stderr, paint('dim', `    ${plain(text)}`.slice(0, process.stderr.columns - 1)))
+    transient = true
+  }
+}
+
+export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY)
+
+/** Asks a question whose answer is no unless the user types yes. */
+export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+  if (!canAsk()) return false
+  // What was typed before the question appeared is not an answer to it.
+  process.stdin.setRawMode(true).resume()
+  await sleep(30)
+  process.stdin.setRawMode(false).pause()
+  if (signal?.aborted || process.stdin.readableEnded) return false
+
+  write(process.stderr, `${paint('bold', question)} [y/N] `)
+  const lines = createInterface({ input: process.stdin, terminal: false, signal })
+  for await (const line of lines) {
+    lines.close()
+    return /^y(es)?$/i.test(line.trim())
+  }
+  say()
+  return false
+}
+
+/** How this program was started, which is how the user will want to start it again. */
+export const PROGRAM = process.env.HUTCH_PROGRAM ?? 'hutch'
+
+/** Rewrites the `"hutch …"` commands in a hint for someone who runs from a checkout. */
+export const asTyped = (hint: string): string => hint.replaceAll('"hutch ', `"${PROGRAM} `)
+
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`

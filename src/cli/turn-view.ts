@@ -1,0 +1,82 @@
+import type { SessionEvent, Usage } from '../protocol/events.js'
+import { inline, visible } from '../protocol/plain-text.js'
+import { paint, say, write } from './terminal.js'
+
+const PREVIEW_LINES = 6
+
+type Event<Kind> = Extract<SessionEvent, { kind: Kind }>
+
+/** Shows a turn as it happens: the answer on stdout, and the work on stderr. */
+export class TurnView {
+  /** Calls that were asked for and not yet shown. Each is shown when its own turn comes, above its result. */
+  readonly #waiting = new Map<string, Event<'tool'>>()
+  #openLine: { kind: string; stream: NodeJS.WriteStream } | undefined
+
+  show(event: SessionEvent): void {
+    if (event.kind !== this.#openLine?.kind) this.#endLine()
+    switch (event.kind) {
+      case 'text':
+      case 'thinking':
+        this.#stream(event)
+        break
+      case 'tool':
+        this.#waiting.set(event.callId, event)
+        break
+      case 'approval':
+        this.#waiting.delete(event.callId)
+        say(commandBlock(event.command))
+        break
+      case 'result':
+        this.#showResult(event)
+        break
+      case 'notice':
+        say(paint('yellow', event.text))
+        break
+      case 'done':
+        if (event.usage.inputTokens + event.usage.outputTokens > 0) say(paint('dim', `\n${describeUsage(event.usage)}`))
+    }
+  }
+
+  #stream({ kind, text }: Event<'text' | 'thinking'>): void {
+    if (!text) return
+    const stream = kind === 'text' ? process.stdout : process.stderr
+    write(stream, kind === 'text' ? text : paint('dim', text))
+    this.#openLine = text.endsWith('\n') ? undefined : { kind, stream }
+  }
+
+  #endLine(): void {
+    if (this.#openLine) write(this.#openLine.stream, '\n')
+    this.#openLine = undefined
+  }
+
+  #showResult({ callId, name, output, isError }: Event<'result'>): void {
+    const call = this.#waiting.get(callId)
+    this.#waiting.delete(callId)
+    if (call) say(`${paint('cyan', `● ${inline(name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
+    if (!isError && !['run_command', 'apply_patch'].includes(name)) return
+    const lines = output.trimEnd().split('\n')
+    if (lines.length > PREVIEW_LINES + 1) say(paint('dim', `    … ${lines.length - PREVIEW_LINES} lines`))
+    for (const line of lines.length > PREVIEW_LINES + 1 ? lines.slice(-PREVIEW_LINES) : lines) {
+      say(paint(isError ? 'red' : 'dim', `    ${clip(line)}`))
+    }
+  }
+}
+
+/** The whole command, with nothing in it able to hide or to pass for our own output. */
+export function commandBlock(command: string): string {
+  const lines = visible(command).split('\n')
+  return lines.map((line, at) => `${paint('cyan', at === 0 ? '$' : '>')} ${paint('bold', line)}`).join('\n')
+}
+
+function describeInput({ patch: _, ...input }: Record<string, unknown>): string {
+  return Object.values(input)
+    .filter((value) => typeof value === 'string')
+    .join(' ')
+}
+
+function describeUsage({ inputTokens, cacheReadTokens, outputTokens }: Usage): string {
+  const count = (tokens: number): string => tokens.toLocaleString('en')
+  return `Tokens: ${count(inputTokens)} in (${count(cacheReadTokens)} cached), ${count(outputTokens)} out`
+}
+
+const clip = (line: string): string => (line.length > 200 ? `${line.slice(0, 200).toWellFormed()}…` : line)

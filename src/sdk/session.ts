@@ -1,0 +1,212 @@
+import type { Diff, SessionInfo } from '../protocol/api.js'
+import { onAbort } from '../protocol/deadline.js'
+import { HutchError } from '../protocol/errors.js'
+import type { OnProgress, SessionEvent } from '../protocol/events.js'
+import type { Environment } from '../protocol/home.js'
+import type { LeftOut } from '../protocol/schemas.js'
+import { Client } from './client.js'
+import { type ApplyResult, applyChanges } from './folder/apply.js'
+import { Source } from './folder/source.js'
+import { SessionHold } from './hold.js'
+import { providerVariables } from './host.js'
+import { Sandbox } from './sandbox.js'
+
+/** A shell command that the model wants to run. */
+export interface ApprovalRequest {
+  sessionId: string
+  callId: string
+  /** Exactly as it would run. It is untrusted text: escape it before you show it. */
+  command: string
+  /** Aborts when the turn ends, and an answer is no longer wanted. */
+  signal: AbortSignal
+}
+
+export interface ResumeOptions {
+  /** `provider/model`. Default: the session's last, that of config.yaml, or that of the first provider with a key. */
+  model?: string
+  /** Only `true` lets a command run. With no approver, or if it throws, the command is denied. */
+  approve?(request: ApprovalRequest): boolean | Promise<boolean>
+  /** Where provider keys, `HUTCH_HOME` and `HUTCH_CACHE` are read. Default: `process.env`. */
+  env?: Environment
+  /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
+  onProgress?: OnProgress
+  /** Cancels the opening. */
+  signal?: AbortSignal
+}
+
+export interface OpenOptions extends ResumeOptions {
+  /** The folder to copy in. Default: the current one. */
+  dir?: string
+  harness?: 'builtin'
+  backend?: 'vm'
+  /** Patterns, as in .gitignore, of files to copy although they are ignored or look like secrets. */
+  include?: string[]
+  /** Whether the model's commands may use sudo in the sandbox. Default: `session.sudo` of config.yaml, else no. */
+  sudo?: boolean
+}
+
+export interface TurnOptions {
+  /** Ends the turn, the provider's request and any running command. The events then end with `done`, as ever. */
+  signal?: AbortSignal
+  /** How many times the model may be asked. Default: 100. */
+  maxSteps?: number
+  /** Default: one hour. */
+  timeoutMs?: number
+}
+
+const toStderr: OnProgress = ({ level, text }) => level !== 'detail' && process.stderr.write(`hutch: ${text}\n`)
+
+/** A conversation with an agent that works on a copy of a folder, in a sandbox. */
+export class Session implements AsyncDisposable {
+  readonly id: string
+  /** The folder that was copied in, and that `apply` writes to. */
+  readonly dir: string
+  readonly sandbox: Sandbox
+  /** The files that `open` did not copy in, and why. */
+  readonly leftOut: readonly LeftOut[]
+  readonly #client: Client
+  readonly #hold: SessionHold
+  readonly #options: ResumeOptions
+  /** The last diff that was handed out, until the owner does something that would change it. */
+  #reviewed: Diff | undefined
+  #closing: Promise<void> | undefined
+
+  private constructor(client: Client, hold: SessionHold, options: ResumeOptions, leftOut: LeftOut[]) {
+    this.#client = client
+    this.#hold = hold
+    this.#options = options
+    this.id = hold.session.id
+    this.dir = hold.session.dir
+    this.leftOut = leftOut
+    this.sandbox = new Sandbox({
+      id: hold.session.sandboxId,
+      client: () => this.#connection(),
+      onChange: () => {
+        this.#reviewed = undefined
+      },
+    })
+  }
+
+  /** Starts a sandbox and copies a folder into it. The folder itself is untouched until `apply`. */
+  static async open(options: OpenOptions = {}): Promise<Session> {
+    const { model, harness, backend, sudo, signal, onProgress = toStderr } = options
+    const client = new Client(options.env ?? process.env)
+    const source = await Source.scan(options.dir ?? '.', { include: options.include ?? [], exclude: client.home })
+    const json = { dir: source.root, model, harness, backend, sudo }
+    const hold = await SessionHold.take(client, { path: '/sessions', json, onProgress, signal })
+    try {
+      await client.json('PUT', `/sessions/${hold.session.id}/source`, { bytes: source.packets(), signal })
+    } catch (error) {
+      await hold.release()
+      throw error
+    }
+    for (const text of source.notices()) onProgress({ level: 'notice', text })
+    return new Session(client, hold, options, source.leftOut)
+  }
+
+  /** Brings back an earlier session, with its files and conversation. Any unique start of its id will do. */
+  static async resume(id: string, options: ResumeOptions = {}): Promise<Session> {
+    const { signal, onProgress = toStderr } = options
+    if (!/^\s*\w+\s*$/.test(id)) {
+      throw new HutchError(
+        'not_found',
+        `${JSON.stringify(id)} is not a session's id.`,
+        '"hutch session list" shows them.',
+      )
+    }
+    const client = new Client(options.env ?? process.env)
+    const hold = await SessionHold.take(client, { path: `/sessions/${id.trim()}/holds`, onProgress, signal })
+    return new Session(client, hold, options, [])
+  }
+
+  /** Every stored session, newest first. */
+  static list({ env = process.env }: Pick<ResumeOptions, 'env'> = {}): Promise<SessionInfo[]> {
+    return new Client(env).json('GET', '/sessions')
+  }
+
+  /**
+   * Sends a message, and yields what happens up to and including `done`. A turn that fails yields `error` first, and
+   * does not throw. Leaving the loop early cancels the turn.
+   */
+  async *turn(prompt: string, { signal, maxSteps, timeoutMs }: TurnOptions = {}): AsyncGenerator<SessionEvent, void> {
+    const client = this.#connection()
+    const { model, env = process.env } = this.#options
+    const json = { prompt, model, maxSteps, timeoutMs, variables: await providerVariables(client, env) }
+    this.#reviewed = undefined
+    const events = await client.stream<SessionEvent>('POST', `/sessions/${this.id}/turns`, { json })
+
+    const over = new AbortController()
+    let cancelling: Promise<unknown> | undefined
+    const cancel = (): void => {
+      over.abort()
+      cancelling ??= client
+        .withoutStarting()
+        .json('POST', `/sessions/${this.id}/cancel`)
+        .catch(() => {})
+    }
+    let running = true
+    using _ = onAbort(signal, () => running && cancel())
+    try {
+      for await (const { head: event } of events) {
+        running = event.kind !== 'done'
+        yield event
+        if (event.kind === 'approval' && !over.signal.aborted) void this.#decide(event, over.signal)
+      }
+    } finally {
+      if (running) cancel()
+      over.abort()
+      await cancelling
+    }
+  }
+
+  /** What has changed in the sandbox since the folder was copied in, or since the last `apply`. */
+  async diff({ signal }: { signal?: AbortSignal } = {}): Promise<Diff> {
+    this.#reviewed = await this.#connection().json<Diff>('POST', `/sessions/${this.id}/diffs`, { signal })
+    return this.#reviewed
+  }
+
+  /**
+   * Brings changes into the folder, all of them or none, merging with what has changed there meanwhile. It applies
+   * exactly `diff`. The default is the one that `diff()` last gave, or a new one if a turn or command came after that.
+   */
+  async apply(diff?: Pick<Diff, 'id'>): Promise<ApplyResult> {
+    const { id } = diff ?? this.#reviewed ?? (await this.diff())
+    const route = `/sessions/${this.id}/diffs/${encodeURIComponent(id)}`
+    const client = this.#connection()
+    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`))
+    this.#reviewed = undefined
+    await client.json('POST', `${route}/applied`)
+    return result
+  }
+
+  /** Stops the sandbox, unless another client holds the session too. Its files and conversation are kept. */
+  close(): Promise<void> {
+    this.#closing ??= this.#hold.release()
+    return this.#closing
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #connection(): Client {
+    const hint = `Session.resume("${this.id}") brings it back.`
+    if (this.#closing) throw new HutchError('sandbox_stopped', 'The session is closed.', hint)
+    if (this.#hold.lost)
+      throw new HutchError('daemon_unavailable', 'The daemon that held the session has stopped.', hint)
+    return this.#client
+  }
+
+  async #decide(
+    { approvalId, callId, command }: Extract<SessionEvent, { kind: 'approval' }>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const ask = async (): Promise<unknown> => this.#options.approve?.({ sessionId: this.id, callId, command, signal })
+    const approved = (await ask().catch(() => false)) === true && !signal.aborted
+    // If the turn has ended meanwhile, there is nothing left to answer.
+    await this.#client
+      .withoutStarting()
+      .json('POST', `/sessions/${this.id}/approvals/${approvalId}`, { json: { approved } })
+      .catch(() => {})
+  }
+}
