@@ -13,6 +13,8 @@ export interface MachineSpec extends Resources {
   /** The sandbox's own folder. Its disk is made here at the first start, and used again at every later one. */
   folder: string
   template: Image
+  /** A read-only disk with the files of the workspace. The guest does not read it until it is told to. */
+  source: string
 }
 
 /** A guest whose agent waits for the host's hello. It never outlives the daemon. */

@@ -19,7 +19,6 @@ function bind<Args extends unknown[]>(signature: string): (...args: Args) => num
 }
 
 export const MS_NOSUID = 2
-export const MS_NODEV = 4
 export const MS_NOATIME = 1024
 export const MS_MOVE = 8192
 
@@ -34,10 +33,15 @@ const clockSettime = bind<[clock: number, time: BigInt64Array]>('int clock_setti
 const sethostname = bind<[name: string, length: number]>('int sethostname(const char *, size_t)')
 const setfsuid = bind<[uid: number]>('int setfsuid(unsigned int)')
 const setfsgid = bind<[gid: number]>('int setfsgid(unsigned int)')
+const lgetxattr = libc.func('long lgetxattr(const char *, const char *, void *, size_t)')
 const poll = promisify(libc.func('int poll(void *, unsigned long, int)').async) as (...args: unknown[]) => Promise<void>
 
 /** Writes every dirty page to disk, off the main thread. */
 export const sync = promisify(libc.func('void sync()').async) as () => Promise<void>
+
+export function hasAttribute(path: string, name: string): boolean {
+  return lgetxattr(path, name, null, 0) >= 0
+}
 
 export function setHostname(name: string): void {
   sethostname(name, Buffer.byteLength(name))

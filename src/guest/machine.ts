@@ -3,6 +3,7 @@ import { basename } from 'node:path'
 import { WORKSPACE } from '../protocol/workspace.js'
 import * as linux from './linux.js'
 import { ACCOUNTS } from './users.js'
+import { mountWorkspace } from './workspace.js'
 
 /** Where the read-only runtime is found once the sandbox's own disk is the root. */
 export const RUNTIME = '/run/hutch'
@@ -18,16 +19,14 @@ export interface StartOptions {
 }
 
 /**
- * The machine boots, and is saved, with the runtime as its root and the second disk unplugged. One snapshot therefore
+ * The machine boots, and is saved, with the runtime as its root and its other disks unplugged. One snapshot therefore
  * serves every disk, fresh or used, of any template and size.
  */
 export class Machine {
-  readonly #diskDevice: string
-
-  constructor() {
-    this.#diskDevice = basename(readlinkSync('/sys/block/vdb/device'))
-    writeFileSync(`${BLOCK_DRIVER}/unbind`, this.#diskDevice)
-  }
+  readonly #plugRoot = unplug('vdb')
+  readonly #plugSource = unplug('vdc')
+  #mountFlags = 0
+  #hasWorkspace = false
 
   start({ nowMs, hostname, sudo, entropy }: StartOptions): void {
     linux.setClock(nowMs)
@@ -36,15 +35,30 @@ export class Machine {
     closeSync(random)
     linux.setHostname(hostname)
 
-    writeFileSync(`${BLOCK_DRIVER}/bind`, this.#diskDevice)
     // Without set-user-id programs there is no way up from `user`, whatever the template's sudoers say.
-    const flags = linux.MS_NOATIME | (sudo ? 0 : linux.MS_NOSUID)
-    linux.mount('/dev/vdb', NEW_ROOT, 'ext4', flags, 'noinit_itable,no_prefetch_block_bitmaps')
+    this.#mountFlags = linux.MS_NOATIME | (sudo ? 0 : linux.MS_NOSUID)
+    linux.mount(this.#plugRoot(), NEW_ROOT, 'ext4', this.#mountFlags, 'noinit_itable,no_prefetch_block_bitmaps')
     enterRoot()
     for (const folder of [ACCOUNTS.user.home, WORKSPACE]) {
       if (mkdirSync(folder, { recursive: true })) chownSync(folder, ACCOUNTS.user.uid, ACCOUNTS.user.gid)
     }
     if (mkdirSync('/tmp', { recursive: true })) chmodSync('/tmp', 0o1777)
+  }
+
+  /** Safe to repeat. */
+  mountWorkspace(): void {
+    if (!this.#hasWorkspace) mountWorkspace(this.#plugSource(), this.#mountFlags)
+    this.#hasWorkspace = true
+  }
+}
+
+/** Returns a function that plugs the disk in again, and gives its device. Plugged in order, disks keep their names. */
+function unplug(disk: string): () => string {
+  const device = basename(readlinkSync(`/sys/block/${disk}/device`))
+  writeFileSync(`${BLOCK_DRIVER}/unbind`, device)
+  return () => {
+    writeFileSync(`${BLOCK_DRIVER}/bind`, device)
+    return `/dev/${disk}`
   }
 }
 

@@ -1,32 +1,23 @@
 // The guest agent: root in the VM, and the only process there that holds the channel.
 import { buffer } from 'node:stream/consumers'
-import { setTimeout as sleep } from 'node:timers/promises'
-import { until } from '../protocol/deadline.js'
 import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
 import type { Packet } from '../protocol/packets.js'
 import { type Handlers, Peer } from '../protocol/peer.js'
-import { WORKSPACE } from '../protocol/workspace.js'
+import { captureChanges } from './capture.js'
 import { listFolder, readChunks, writeChunks } from './files.js'
 import { runTurn } from './harness/loop.js'
 import { sync } from './linux.js'
 import { Machine } from './machine.js'
 import { openPort } from './port.js'
 import { runProcess, shell } from './processes.js'
-import { finishRepository, forcedPaths, requestRepository } from './repository.js'
 import { warmUp } from './warm-up.js'
-import { captureChanges, loadFiles, TICK_MS } from './workspace.js'
 
 const machine = new Machine()
-
-/** The workspace's first commit is made while the model thinks. All that could change a file waits for it. */
-let firstCommit: Promise<unknown> = Promise.resolve()
-const writable = (signal: AbortSignal): Promise<unknown> => until(firstCommit, signal)
 
 const handlers: Handlers<GuestOperations> = {
   'machine.warm': () => warmUp().then(() => null),
   async 'machine.start'(request, { input }) {
     machine.start({ ...request, entropy: await buffer(bodies(input)) })
-    firstCommit = finishRepository().catch(console.error)
     return null
   },
   'machine.sync': () => sync().then(() => null),
@@ -36,40 +27,26 @@ const handlers: Handlers<GuestOperations> = {
     for (const chunk of readChunks(path)) await send(null, chunk)
     return null
   },
-  async 'files.write'({ path }, { input, signal }) {
-    await writable(signal)
+  async 'files.write'({ path }, { input }) {
     await writeChunks(path, bodies(input))
     return null
   },
 
-  async 'commands.run'({ command, ...options }, { input, send, signal }) {
-    await writable(signal)
-    return runProcess(shell(command), {
+  'commands.run': ({ command, ...options }, { input, send, signal }) =>
+    runProcess(shell(command), {
       ...options,
       signal,
       stdin: bodies(input),
       onOutput: (stream, bytes) => send({ stream }, bytes),
-    })
-  },
+    }),
 
-  async 'workspace.load'(_, { input }) {
-    // The files keep the modes that they had.
-    const umask = process.umask(0)
-    const stamps = await loadFiles(WORKSPACE, input).finally(() => process.umask(umask))
-    requestRepository()
-    await Promise.all([sync(), sleep(TICK_MS)])
-    firstCommit = finishRepository().catch(console.error)
-    return stamps
-  },
-  async 'workspace.capture'(known, { send, signal }) {
-    await captureChanges(known, await forcedPaths(signal), send)
+  'workspace.mount'() {
+    machine.mountWorkspace()
     return null
   },
+  'workspace.capture': (known, call) => captureChanges(known, call).then(() => null),
 
-  async 'harness.turn'(request, { signal }) {
-    await runTurn(request, { host, signal, writable: () => writable(signal), sync })
-    return null
-  },
+  'harness.turn': (request, { signal }) => runTurn(request, { host, signal, sync }).then(() => null),
 }
 
 const host: Peer<HostOperations, GuestOperations> = new Peer(await openPort(), {

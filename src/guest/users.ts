@@ -1,3 +1,4 @@
+import { USER_ID } from '../protocol/workspace.js'
 import { setFileIdentity } from './linux.js'
 
 export interface Account {
@@ -8,7 +9,7 @@ export interface Account {
 }
 
 export const ACCOUNTS = {
-  user: { name: 'user', uid: 1000, gid: 1000, home: '/home/user' },
+  user: { name: 'user', uid: USER_ID, gid: USER_ID, home: '/home/user' },
   root: { name: 'root', uid: 0, gid: 0, home: '/root' },
 } as const satisfies Record<string, Account>
 

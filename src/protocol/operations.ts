@@ -9,10 +9,9 @@ import {
   runOutputSchema,
   runRequestSchema,
   runResultSchema,
-  sourceFileSchema,
   toolDefinitionSchema,
 } from './schemas.js'
-import { MAX_FILE_BYTES, MAX_PATH_BYTES, MAX_TREE_FILES, MODES } from './workspace.js'
+import { MAX_FILE_BYTES, MAX_PATH_BYTES, MODES } from './workspace.js'
 
 const nothing = z.null()
 const LARGE_HEAD = 32 * 1024 * 1024
@@ -44,19 +43,14 @@ export const guestOperations = {
   /** The input is the command's stdin. */
   'commands.run': { request: runRequestSchema, input: nothing, output: runOutputSchema, result: runResultSchema },
 
-  /** Fills the workspace. The result has a stamp for each file, in order. */
-  'workspace.load': {
-    request: nothing,
-    input: sourceFileSchema,
-    result: z.array(stamp).max(MAX_TREE_FILES),
-    limits: { headBytes: LARGE_HEAD, bodyBytes: MAX_FILE_BYTES },
-  },
-  /** Sends back what differs from the paths and stamps that the host knows. */
+  /** Mounts the source disk, under a writable layer, as the workspace. */
+  'workspace.mount': { request: nothing, result: nothing },
+  /** Sends back what differs from the source. The request has the stamps of all that was sent back before. */
   'workspace.capture': {
     request: z.array(z.tuple([treePath, stamp])),
     output: z.discriminatedUnion('state', [
       z.object({ state: z.literal('present'), path: treePath, mode: z.enum(MODES), stamp }),
-      z.object({ state: z.literal('gone'), path: treePath }),
+      z.object({ state: z.literal('gone'), path: treePath, stamp }),
       leftOutSchema.extend({ state: z.literal('left-out') }),
     ]),
     result: nothing,

@@ -1,10 +1,9 @@
 import { type Dirent, readdirSync, readFileSync } from 'node:fs'
 import ignore, { type Ignore } from 'ignore'
-import { ancestorsOf } from './workspace.js'
 
 export interface WalkOptions {
-  /** Paths that are listed even where an ignore rule covers them, as tracked files are in git. */
-  tracked?: ReadonlySet<string>
+  /** Passes over a file, or a folder with all that is in it. */
+  skip?(path: string): boolean
   /** Pay no heed to .gitignore files. */
   all?: boolean
   /** A folder could not be read. Without this, the error is thrown. */
@@ -21,10 +20,8 @@ interface Rules {
  * The files that belong to the folder `root`, as relative paths: all but `.git` and what .gitignore files exclude.
  * Symlinks are listed and never followed. Host and guest share this so that they agree on what a project holds.
  */
-export function* walk(root: string, { tracked = new Set(), all, onUnreadable }: WalkOptions = {}): Generator<string> {
-  const trackedFolders = new Set([...tracked].flatMap(ancestorsOf))
-
-  function* visit(prefix: string, inherited: Rules[], insideIgnored: boolean): Generator<string> {
+export function* walk(root: string, { skip, all, onUnreadable }: WalkOptions = {}): Generator<string> {
+  function* visit(prefix: string, inherited: Rules[]): Generator<string> {
     let entries: Dirent[]
     let rules = inherited
     try {
@@ -38,16 +35,14 @@ export function* walk(root: string, { tracked = new Set(), all, onUnreadable }: 
       return
     }
     for (const entry of entries) {
-      if (entry.name === '.git') continue
       const path = prefix + entry.name
-      if (entry.isDirectory()) {
-        const ignored = insideIgnored || isIgnored(`${path}/`, rules)
-        if (!ignored || trackedFolders.has(path)) yield* visit(`${path}/`, rules, ignored)
-      } else if (tracked.has(path) || !(insideIgnored || isIgnored(path, rules))) yield path
+      if (entry.name === '.git' || skip?.(path) || isIgnored(entry.isDirectory() ? `${path}/` : path, rules)) continue
+      if (entry.isDirectory()) yield* visit(`${path}/`, rules)
+      else yield path
     }
   }
 
-  yield* visit('', [], false)
+  yield* visit('', [])
 }
 
 /** A matcher for patterns in the syntax of .gitignore. */

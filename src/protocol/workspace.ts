@@ -3,6 +3,9 @@ import { HutchError } from './errors.js'
 /** Where a session's copy of the folder lives in the guest. */
 export const WORKSPACE = '/workspace'
 
+/** The user and group id of `user`, who owns the workspace. */
+export const USER_ID = 1000
+
 export const MAX_FILE_BYTES = 100 * 1024 * 1024
 export const MAX_TREE_BYTES = 2 * 1024 * 1024 * 1024
 export const MAX_TREE_FILES = 200_000

@@ -15,6 +15,8 @@ const CALL_MS = 10 * 60_000
 export interface SandboxSpec {
   id: string
   sudo: boolean
+  /** The read-only disk that holds the files of its workspace. */
+  source: { path: string; isWritten(): boolean; markWritten(): void }
   /** Powers the machine on. Each time has an epoch of its own. */
   launch(job: Job): Promise<{ machine: Machine; epoch: number }>
 }
@@ -35,6 +37,7 @@ export class Sandbox {
   readonly #spec: SandboxSpec
   readonly #holders = new Set<{ onProgress: OnProgress }>()
   #run: Run | undefined
+  #writingSource = false
   #lastRunOver: Promise<void> = Promise.resolve()
   #services: Partial<Handlers<HostOperations>> = {}
 
@@ -48,6 +51,21 @@ export class Sandbox {
 
   get sudo(): boolean {
     return this.#spec.sudo
+  }
+
+  get hasSource(): boolean {
+    return this.#spec.source.isWritten()
+  }
+
+  /** Has `write` fill the source disk, once in the sandbox's life, and mounts it. The guest may start meanwhile. */
+  async attachSource(write: (path: string) => Promise<void>, signal: AbortSignal): Promise<void> {
+    if (this.#writingSource || this.hasSource) {
+      throw new HutchError('conflict', 'The sandbox has been given its source already.', 'Open a new session.')
+    }
+    this.#writingSource = true
+    await write(this.#spec.source.path)
+    await this.call('workspace.mount', null, { signal })
+    this.#spec.source.markWritten()
   }
 
   /** Lets the sandbox run until the hold is disposed. The last one to go stops it. */
@@ -127,6 +145,7 @@ export class Sandbox {
     await until(guest.channel.ready, limit.signal)
     const request = { nowMs: Date.now(), hostname: this.id, sudo: this.sudo }
     await guest.call('machine.start', request, { signal: limit.signal, input: [{ head: null, body: randomBytes(64) }] })
+    if (this.hasSource) await guest.call('workspace.mount', null, limit)
     return guest
   }
 

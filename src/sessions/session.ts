@@ -9,14 +9,15 @@ import type { Sandbox } from '../sandboxes/sandbox.js'
 import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
+import { captureWorkspace } from './capture.js'
 import { Diffs } from './diffs.js'
 import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
 import type { Harness } from './harnesses/harness.js'
+import { loadSource } from './source/load.js'
 import { Transcript } from './transcript.js'
 import { Trees } from './trees.js'
 import { interruptedError, Turn } from './turn.js'
-import { captureWorkspace, loadSource } from './workspace.js'
 
 const HARNESSES = { builtin } satisfies Record<string, Harness>
 
@@ -57,13 +58,11 @@ export class Session {
 
   /** Whether the source copy is whole. A session that never gets there is removed. */
   get ready(): boolean {
-    return this.db.get('SELECT 1 FROM sessions WHERE id = ? AND ready', this.info.id) !== undefined
+    return this.sandbox.hasSource
   }
 
-  async load(files: AsyncIterable<Packet<SourceFile>>, signal: AbortSignal): Promise<void> {
-    if (this.ready) throw new HutchError('conflict', 'The session has its source already.', 'Open a new session.')
-    await loadSource(this.sandbox, this.#trees, files, signal)
-    this.db.run('UPDATE sessions SET ready = 1 WHERE id = ?', this.info.id)
+  load(files: AsyncIterable<Packet<SourceFile>>, signal: AbortSignal): Promise<void> {
+    return this.sandbox.attachSource((path) => loadSource(files, this.#trees, path), signal)
   }
 
   /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */

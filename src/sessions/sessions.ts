@@ -14,6 +14,8 @@ import { interruptedError } from './turn.js'
 
 const SELECT = 'SELECT id, sandbox_id AS sandboxId, dir, model, harness, created_at AS createdAt FROM sessions'
 
+const READY = 'sandbox_id IN (SELECT id FROM sandboxes WHERE has_source)'
+
 interface Hold {
   session: Session
   release(): Promise<void>
@@ -63,7 +65,7 @@ export class Sessions {
 
   /** Newest first. */
   list(): SessionRecord[] {
-    return this.db.all(`${SELECT} WHERE ready ORDER BY rowid DESC`)
+    return this.db.all(`${SELECT} WHERE ${READY} ORDER BY rowid DESC`)
   }
 
   /** Starts the session's sandbox, and keeps it running until the hold with the returned id is released. */
@@ -96,7 +98,7 @@ export class Sessions {
 
   /** Removes the sessions that an earlier daemon left half made. */
   async removeUnfinished(): Promise<void> {
-    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ready`)) await this.#remove(record)
+    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
   }
 
   /** Drops the file contents that no tree and no diff refers to any more. */

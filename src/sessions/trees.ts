@@ -5,12 +5,14 @@ import type { Database } from '../store/database.js'
 
 export interface WorkspaceFile {
   path: string
-  mode: Mode
-  stamp: string
-  bytes: Buffer
+  /** Null if it is gone. */
+  version: { mode: Mode; bytes: Buffer } | null
+  /** The guest's, if the guest reported it. */
+  stamp?: string
 }
 
-const INSERT = `INSERT OR REPLACE INTO trees (session_id, tree, path, mode, hash, size, stamp)`
+const INSERT = 'INSERT OR REPLACE INTO trees (session_id, tree, path, mode, hash, size)'
+const BATCH_BYTES = 4 * 1024 * 1024
 
 /** A session's two lists of files: its baseline, and the workspace as the guest last showed it. A diff lies between. */
 export class Trees {
@@ -20,34 +22,38 @@ export class Trees {
     private readonly sessionId: string,
   ) {}
 
-  workspace(): { path: string; stamp: string; size: number }[] {
-    return this.db.all(
-      `SELECT path, stamp, size FROM trees WHERE session_id = ? AND tree = 'workspace'`,
-      this.sessionId,
+  /** The size of each file of the workspace. */
+  sizes(): Map<string, number> {
+    const sql = `SELECT path, size FROM trees WHERE session_id = ? AND tree = 'workspace'`
+    return new Map(
+      this.db.all<{ path: string; size: number }>(sql, this.sessionId).map(({ path, size }) => [path, size]),
     )
   }
 
-  putFiles(files: WorkspaceFile[]): void {
-    this.db.transaction(() => {
-      for (const { path, mode, stamp, bytes } of files) {
-        const values = [this.sessionId, path, mode, this.blobs.put(bytes), bytes.length, stamp]
-        this.db.run(`${INSERT} VALUES (?, 'workspace', ?, ?, ?, ?, ?)`, ...values)
+  stamps(): [path: string, stamp: string][] {
+    return this.db.documents('SELECT json_array(path, stamp) AS json FROM stamps WHERE session_id = ?', this.sessionId)
+  }
+
+  updateWorkspace(files: WorkspaceFile[]): void {
+    const { db, blobs, sessionId } = this
+    db.transaction(() => {
+      for (const { path, version, stamp } of files) {
+        if (stamp !== undefined) db.run('INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)', sessionId, path, stamp)
+        if (!version) this.#remove('workspace', path)
+        else {
+          const { mode, bytes } = version
+          db.run(`${INSERT} VALUES (?, 'workspace', ?, ?, ?, ?)`, sessionId, path, mode, blobs.put(bytes), bytes.length)
+        }
       }
     })
   }
 
-  removeFile(path: string): void {
-    this.#remove('workspace', path)
-  }
-
-  /** Makes the workspace as it stands the first baseline, and notes the stamps that the guest gave its files. */
-  startBaseline(stamps: [path: string, stamp: string][]): void {
-    this.db.transaction(() => {
-      const copy = `SELECT session_id, 'baseline', path, mode, hash, size, '' FROM trees WHERE session_id = ?`
-      this.db.run(`${INSERT} ${copy}`, this.sessionId)
-      const sql = `UPDATE trees SET stamp = ? WHERE session_id = ? AND tree = 'workspace' AND path = ?`
-      for (const [path, stamp] of stamps) this.db.run(sql, stamp, this.sessionId, path)
-    })
+  /** Makes the workspace as it stands the first baseline. */
+  startBaseline(): void {
+    this.db.run(
+      `${INSERT} SELECT session_id, 'baseline', path, mode, hash, size FROM trees WHERE session_id = ?`,
+      this.sessionId,
+    )
   }
 
   baselineOf(path: string): FileVersion | null {
@@ -60,7 +66,7 @@ export class Trees {
       for (const { path, after } of changes) {
         if (!after) this.#remove('baseline', path)
         else {
-          const row = `SELECT ?, 'baseline', ?, ?, hash, length(bytes), '' FROM blobs WHERE hash = ?`
+          const row = `SELECT ?, 'baseline', ?, ?, hash, length(bytes) FROM blobs WHERE hash = ?`
           this.db.run(`${INSERT} ${row}`, this.sessionId, path, after.mode, after.hash)
         }
       }
@@ -78,5 +84,25 @@ export class Trees {
 
   #remove(tree: 'baseline' | 'workspace', path: string): void {
     this.db.run('DELETE FROM trees WHERE session_id = ? AND tree = ? AND path = ?', this.sessionId, tree, path)
+  }
+}
+
+/** Stores files a few megabytes at a time: a transaction each would be slow, and one for all would block the daemon. */
+export class FileBatch {
+  #files: WorkspaceFile[] = []
+  #bytes = 0
+
+  constructor(private readonly trees: Trees) {}
+
+  add(file: WorkspaceFile): void {
+    this.#files.push(file)
+    this.#bytes += (file.version?.bytes.length ?? 0) + 1024
+    if (this.#bytes >= BATCH_BYTES) this.flush()
+  }
+
+  flush(): void {
+    this.trees.updateWorkspace(this.#files)
+    this.#files = []
+    this.#bytes = 0
   }
 }

@@ -6,6 +6,8 @@ export const MIGRATIONS: readonly string[] = [
     backend TEXT NOT NULL,
     template_digest TEXT NOT NULL,
     sudo INTEGER NOT NULL,
+    -- Whether its source disk has been written, and is to be mounted.
+    has_source INTEGER NOT NULL DEFAULT 0,
     epoch INTEGER NOT NULL DEFAULT 0
   ) STRICT;
 
@@ -15,8 +17,6 @@ export const MIGRATIONS: readonly string[] = [
     dir TEXT NOT NULL,
     model TEXT,
     harness TEXT NOT NULL,
-    -- Whether the source copy has reached the sandbox's disk.
-    ready INTEGER NOT NULL DEFAULT 0,
     created_at TEXT NOT NULL
   ) STRICT;
 
@@ -43,8 +43,15 @@ export const MIGRATIONS: readonly string[] = [
     mode TEXT NOT NULL,
     hash TEXT NOT NULL,
     size INTEGER NOT NULL,
-    stamp TEXT NOT NULL,
     PRIMARY KEY (session_id, tree, path)
+  ) STRICT, WITHOUT ROWID;
+
+  -- For each path that the guest has reported, its own mark of that state.
+  CREATE TABLE stamps (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (session_id, path)
   ) STRICT, WITHOUT ROWID;
 
   -- Diffs that were shown, and may yet be applied.

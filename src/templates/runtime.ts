@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { copyFile, cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises'
 import { createRequire } from 'node:module'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { sha256 } from '../store/blobs.js'
 import { hostArchitecture } from './architecture.js'
 import { extractPackages, SUITE } from './debian.js'
@@ -14,6 +14,9 @@ import { runProgram } from './programs.js'
 export const RUNTIME_FILES = { kernel: 'vmlinuz', initramfs: 'initramfs.cpio', disk: 'runtime.qcow2' } as const
 
 const SYSTEM_ARCHIVE = 'system.tar'
+
+/** What the workspace needs, each after those that it depends on. */
+const MODULES = ['lib/libcrc32c.ko.xz', 'fs/erofs/erofs.ko.xz', 'fs/overlayfs/overlay.ko.xz']
 
 /** In the initramfs: reach the runtime's disk. */
 const FIRST_INIT = `#!/busybox sh
@@ -40,6 +43,7 @@ busybox ln -s /proc/self/fd /dev/fd
 busybox ln -s fd/0 /dev/stdin
 busybox ln -s fd/1 /dev/stdout
 busybox ln -s fd/2 /dev/stderr
+for module in ${MODULES.map((path) => basename(path)).join(' ')}; do busybox insmod /modules/$module; done
 busybox ip link set lo up
 echo 200 > /proc/sys/vm/dirty_expire_centisecs
 echo 100 > /proc/sys/vm/dirty_writeback_centisecs
@@ -52,17 +56,25 @@ exit 1
 export function systemRecipe(): Recipe {
   const { debian, cpu } = hostArchitecture()
   const packages = [`linux-image-cloud-${debian}`, 'busybox-static', 'nodejs', 'ripgrep']
-  const kept = ['usr/bin/busybox', 'usr/bin/node', 'usr/bin/rg', `usr/lib/${cpu}-linux-gnu`, 'usr/share/nodejs']
+  const kept = [
+    'modules',
+    'usr/bin/busybox',
+    'usr/bin/node',
+    'usr/bin/rg',
+    `usr/lib/${cpu}-linux-gnu`,
+    'usr/share/nodejs',
+  ]
   return {
     name: 'system',
     title: 'the guest kernel and Node (once, about 20 s)',
-    inputs: { SUITE, packages, kept, FIRST_INIT },
+    inputs: { SUITE, packages, kept, MODULES, FIRST_INIT },
     hasAgent: false,
     async build({ out, scratch }, job) {
       const tree = join(scratch, 'tree')
       await extractPackages(packages, tree, job)
       const [version] = await readdir(join(tree, 'usr/lib/modules'))
-      const driver = `usr/lib/modules/${version}/kernel/drivers/block/virtio_blk.ko.xz`
+      const modules = join(tree, `usr/lib/modules/${version}/kernel`)
+      for (const path of MODULES) await cp(join(modules, path), join(tree, 'modules', basename(path)))
       await copyFile(join(tree, `boot/vmlinuz-${version}`), join(out, RUNTIME_FILES.kernel))
       await writeFile(
         join(out, RUNTIME_FILES.initramfs),
@@ -71,7 +83,7 @@ export function systemRecipe(): Recipe {
           { path: 'runtime' },
           { path: 'init', bytes: Buffer.from(FIRST_INIT) },
           { path: 'busybox', bytes: await readFile(join(tree, 'usr/bin/busybox')) },
-          { path: 'virtio_blk.ko.xz', bytes: await readFile(join(tree, driver)) },
+          { path: 'virtio_blk.ko.xz', bytes: await readFile(join(modules, 'drivers/block/virtio_blk.ko.xz')) },
         ]),
       )
       await runProgram('tar', ['-cf', join(out, SYSTEM_ARCHIVE), '--exclude=gconv', '-C', tree, ...kept], job)

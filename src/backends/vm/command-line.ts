@@ -28,7 +28,7 @@ export interface Launch {
   hardware: Hardware
   memory: Memory
   /** Absent while a snapshot is made. */
-  disk?: { overlay: string; template: string }
+  disk?: { overlay: string; template: string; source: string }
 }
 
 /** QEMU's arguments, and the files that they name. */
@@ -47,7 +47,8 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
   const memoryFiles = memory.kind === 'fresh' ? [] : [memory.path]
   const root = disk
     ? { ...qcow2(disk.overlay), discard: 'unmap', backing: readOnly(disk.template) }
-    : { driver: 'null-co', 'read-zeroes': true, discard: 'unmap' }
+    : { ...NO_DISK, discard: 'unmap' }
+  const source = disk ? { driver: 'file', filename: disk.source } : NO_DISK
 
   const options: string[][] = [
     ['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-S'],
@@ -59,8 +60,10 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     ['-kernel', kernel, '-initrd', initramfs],
     ['-blockdev', JSON.stringify({ 'node-name': 'runtime', ...readOnly(runtimeDisk) })],
     ['-blockdev', JSON.stringify({ 'node-name': 'root', ...root })],
+    ['-blockdev', JSON.stringify({ 'node-name': 'source', ...source, 'read-only': true })],
     ['-device', 'virtio-blk-pci,drive=runtime,num-queues=1'],
     ['-device', 'virtio-blk-pci,drive=root,num-queues=1,werror=report'],
+    ['-device', 'virtio-blk-pci,drive=source,num-queues=1'],
     ['-chardev', `socket,id=channel,fd=${FDS.channel}`],
     ['-device', 'virtio-serial-pci,max_ports=2', '-device', 'virtserialport,chardev=channel,id=channel'],
     ['-chardev', `socket,id=monitor,fd=${FDS.monitor}`, '-mon', 'chardev=monitor,mode=control'],
@@ -73,7 +76,7 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
       kernel,
       initramfs,
       runtimeDisk,
-      ...(disk ? [disk.template] : []),
+      ...(disk ? [disk.template, disk.source] : []),
       ...(memoryReadOnly ? memoryFiles : []),
     ],
     writable: [...(disk ? [disk.overlay] : []), ...(memoryReadOnly ? [] : memoryFiles)],
@@ -81,13 +84,13 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
 }
 
 /** The board, the processor and the kernel's parameters. */
-export function platform({ accelerator }: Hardware): string[] {
+function platform({ accelerator }: Hardware): string[] {
   const x86 = hostArchitecture().cpu === 'x86_64'
   const emulated = accelerator === 'emulation'
   // q35, not microvm: it has timers to calibrate against, without which an emulated boot can hang on a busy host.
   const board = x86 ? 'q35,sata=off,smbus=off,smm=off,usb=off,vmport=off' : 'virt,gic-version=max'
-  // Five-level paging and pointer authentication are slow to emulate.
-  const emulatedCpu = x86 ? 'max,la57=off' : 'max,pauth-impdef=on'
+  // These features are slower to emulate than to do without.
+  const emulatedCpu = x86 ? 'max,la57=off,erms=off,fsrm=off,pku=off' : 'max,pauth-impdef=on'
   const kernel = [
     `console=${x86 ? 'ttyS0' : 'ttyAMA0'} quiet panic=-1 no_timer_check cryptomgr.notests`,
     // Huge pages would touch, and so unshare, memory that nobody uses.
@@ -112,6 +115,8 @@ function memoryObject(memory: Memory, sizeMiB: number, isReadOnly: boolean): str
     ...(isReadOnly && { readonly: true, rom: 'off' }),
   })
 }
+
+const NO_DISK = { driver: 'null-co', 'read-zeroes': true }
 
 // Backing files are named here, so QEMU never follows a name that it finds inside a disk.
 const qcow2 = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename }, backing: null })

@@ -57,7 +57,7 @@ export class VmBackend implements Backend {
     if (hardware.accelerator === 'emulation') notify(EMULATED)
     if (process.platform === 'linux' && !this.#confine) notify(`${UNCONFINED}.`)
 
-    const disk = { overlay, template: join(spec.template.folder, TEMPLATE_DISK) }
+    const disk = { overlay, source: spec.source, template: join(spec.template.folder, TEMPLATE_DISK) }
     const options = { hardware, disk, confine: this.#confine }
     let qemu: Qemu
     try {
@@ -93,7 +93,8 @@ export class VmBackend implements Backend {
     }
     const probe = new AcceleratorProbe(this.cache.folder, qemu)
     const { accelerator } = this.#configuredChoice() ?? (await probe.choose(boot, job, probeAgain))
-    return { ...machine, accelerator }
+    // With two emulated processors, the kernel's patching of its own code can race with QEMU and crash the guest.
+    return { ...machine, accelerator, cpus: accelerator === 'emulation' ? 1 : cpus }
   }
 }
 

@@ -1,6 +1,6 @@
 // The builtin harness. The host keeps the conversation; this loop decides what the model is told and runs its tools.
 import { z } from 'zod'
-import { abortError, HutchError } from '../../protocol/errors.js'
+import { HutchError } from '../../protocol/errors.js'
 import type { HostOperations } from '../../protocol/operations.js'
 import type { Caller, Result } from '../../protocol/peer.js'
 import { systemPrompt } from './prompt.js'
@@ -10,8 +10,6 @@ import { type Outcome, ToolError } from './tools/tool.js'
 export interface TurnContext {
   host: Caller<HostOperations>
   signal: AbortSignal
-  /** Resolves when the workspace may be changed. */
-  writable(): Promise<unknown>
   sync(): Promise<void>
 }
 
@@ -44,8 +42,6 @@ async function runTool({ callId, name, input }: ToolCall, context: TurnContext):
     throw new ToolError('The owner denied this command, so it did not run. Do without it, or say why it is needed.')
   }
   if (!tool.writes) return tool.run(parsed.data, signal)
-  await context.writable()
-  if (signal.aborted) throw abortError(signal)
   // What the conversation says was done must be on disk, should the host go down next.
   return tool.run(parsed.data, signal).finally(context.sync)
 }

@@ -1,0 +1,86 @@
+// The guest's half of the diff: which files differ from what the host last saw.
+import * as fs from 'node:fs'
+import { dirname } from 'node:path'
+import { setImmediate as breathe } from 'node:timers/promises'
+import { errnoOf } from '../protocol/errors.js'
+import type { GuestOperations } from '../protocol/operations.js'
+import type { CallContext, Request } from '../protocol/peer.js'
+import { walk } from '../protocol/walk.js'
+import { MAX_FILE_BYTES, MODES, modeOf, pathProblem, WORKSPACE } from '../protocol/workspace.js'
+import { runProcess, shell } from './processes.js'
+import { SOURCE, untouchedTest } from './workspace.js'
+
+type Capture = GuestOperations['workspace.capture']
+type Finding = Parameters<CallContext<Capture>['send']>
+
+/** Longer than a tick of the clock that stamps files. A file written twice within one tick keeps its stamp. */
+const TICK_MS = 20
+const GONE = 'gone'
+
+export async function captureChanges(known: Request<Capture>, { send, signal }: CallContext<Capture>): Promise<void> {
+  const stamps = new Map(known)
+  const skip = untouchedTest()
+  const unreadable: string[] = []
+  const candidates = [
+    // What came in counts whatever .gitignore says, as does what has been reported before or added with --force.
+    walk(SOURCE, { skip, all: true }),
+    stamps.keys(),
+    skip('.git/index') ? [] : (await forcedPaths(signal)).filter((path) => !skip(path)),
+    walk(WORKSPACE, { skip, onUnreadable: (path) => unreadable.push(path) }),
+  ]
+  const seen = new Set<string>()
+  for (const paths of candidates) {
+    for (const path of paths) {
+      const finding = seen.has(path) ? undefined : examine(path, stamps.get(path))
+      if (seen.add(path).size % 200 === 0) await breathe()
+      if (finding) await send(...finding)
+    }
+  }
+  for (const path of unreadable) await send({ state: 'left-out', path, reason: 'it cannot be read' })
+}
+
+/** What to tell the host about `path`, or nothing if it knows. */
+function examine(path: string, knownStamp: string | undefined): Finding | undefined {
+  const leftOut = (reason: string): Finding => [{ state: 'left-out', path, reason }]
+  const gone: Finding | undefined = knownStamp === GONE ? undefined : [{ state: 'gone', path, stamp: GONE }]
+  const problem = pathProblem(path)
+  if (problem) return leftOut(problem)
+  const full = `${WORKSPACE}/${path}`
+  try {
+    // A folder above it may have become a symlink.
+    if (fs.realpathSync.native(dirname(full)) !== dirname(full)) return gone
+    const stat = fs.lstatSync(full)
+    const mode = modeOf(stat.mode)
+    // `user` can set a file's modification time, but not its change time.
+    const stamp = `${stat.ino}:${stat.size}:${stat.ctimeMs}`
+    if (!mode) return gone
+    if (stamp === knownStamp) return undefined
+    if (stat.size > MAX_FILE_BYTES) return leftOut(`it is over ${MAX_FILE_BYTES >> 20} MiB`)
+    const isSettled = Date.now() - stat.ctimeMs > TICK_MS
+    const bytes = mode === MODES.symlink ? fs.readlinkSync(full, 'buffer') : readWithoutFollowing(full)
+    return [{ state: 'present', path, mode, stamp: isSettled ? stamp : '' }, bytes]
+  } catch (error) {
+    return ['ENOENT', 'ENOTDIR', 'ELOOP'].includes(errnoOf(error) ?? '') ? gone : leftOut('it cannot be read')
+  }
+}
+
+/** A background process may swap the file for a link or a FIFO at any moment. */
+function readWithoutFollowing(path: string): Buffer {
+  const fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK)
+  try {
+    return fs.readFileSync(fd)
+  } finally {
+    fs.closeSync(fd)
+  }
+}
+
+/** Files that the guest's git tracks although an ignore rule covers them. */
+async function forcedPaths(signal: AbortSignal): Promise<string[]> {
+  const chunks: Buffer[] = []
+  await runProcess(shell('exec git -c core.fsmonitor=false ls-files -z --cached --ignored --exclude-standard'), {
+    timeoutMs: 120_000,
+    signal,
+    onOutput: (stream, bytes) => void (stream === 'stdout' && chunks.push(bytes)),
+  })
+  return Buffer.concat(chunks).toString().split('\0').slice(0, -1)
+}
