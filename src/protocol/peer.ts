@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream'
 import type { z } from 'zod'
 import { Channel } from './channel.js'
 import { onAbort } from './deadline.js'
-import { abortError, HutchError } from './errors.js'
+import { abortError, cancelled, HutchError } from './errors.js'
 import { violation } from './frames.js'
 import { decodePackets, encodePacket, type Packet, type PacketLimits, parseValue } from './packets.js'
 import { inline } from './plain-text.js'
@@ -70,7 +70,7 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
     this.#options = options
     this.channel = new Channel(transport, {
       ...options.role,
-      onStream: (name, stream) => void this.#serve(name, stream).catch((error) => this.#fail(stream, error)),
+      onStream: (name, stream) => void this.#serve(name, stream).catch((error) => stream.reset(this.#judge(error))),
     })
   }
 
@@ -82,13 +82,15 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
     if (signal?.aborted) throw abortError(signal)
     const operation = this.#options.calls[name] as Operation
     const stream = this.channel.open(name)
-    using _ = onAbort(signal, (error) => stream.reset(error))
+    // Why a call was given up is the caller's business. It may be a provider's error, which no guest should hear.
+    const giveUp = (error: unknown): void => stream.reset(HutchError.from(error), cancelled())
+    using _ = onAbort(signal, giveUp)
     const send = async (): Promise<void> => {
       await stream.write(encodePacket(request))
       for await (const { head, body } of input) await stream.write(encodePacket(head, body))
       await stream.end()
     }
-    send().catch((error) => stream.reset(HutchError.from(error)))
+    send().catch(giveUp)
     try {
       for await (const { head, body } of decodePackets(stream, { ...DEFAULT_LIMITS, ...operation.limits })) {
         const [tag, value]: unknown[] = Array.isArray(head) ? head : []
@@ -98,7 +100,8 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
       }
       throw violation(`no result for ${name}`)
     } catch (error) {
-      throw this.#fail(stream, error)
+      giveUp(error)
+      throw this.#judge(error)
     }
   }
 
@@ -121,10 +124,9 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
   }
 
   /** An ordinary error ends the call. A breach of the protocol ends the whole channel. */
-  #fail(stream: Stream, thrown: unknown): HutchError {
+  #judge(thrown: unknown): HutchError {
     const error = HutchError.from(thrown)
     if (error.code === 'protocol_error' && this.#options.role.side === 'host') this.channel.close(error)
-    stream.reset(error)
     return error
   }
 }

@@ -62,11 +62,11 @@ export class Stream implements AsyncIterable<Buffer> {
     })
   }
 
-  /** Fails both halves, here and at the other end. */
-  reset(error: HutchError): void {
+  /** Fails both halves: here with `error`, and at the other end with `told`. */
+  reset(error: HutchError, told = error): void {
     if (this.signal.aborted) return
     if (!(this.#sentEnd && this.#receivedEnd)) {
-      const { code, message, hint } = error
+      const { code, message, hint } = told
       this.#link.send('reset', Buffer.from(JSON.stringify({ code, message: message.slice(0, 4000), hint })))
     }
     this.fail(error)

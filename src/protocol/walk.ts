@@ -13,7 +13,9 @@ export interface WalkOptions {
 /** The rules of one .gitignore, which apply to the paths under `prefix`. */
 interface Rules {
   prefix: string
-  matcher: Ignore
+  text: string
+  /** Compiled when first needed, which for a folder with nothing new in it is never. */
+  matcher?: Ignore
 }
 
 /**
@@ -27,7 +29,7 @@ export function* walk(root: string, { skip, all, onUnreadable }: WalkOptions = {
     try {
       entries = readdirSync(`${root}/${prefix}`, { withFileTypes: true })
       if (!all && entries.some((entry) => entry.name === '.gitignore' && entry.isFile())) {
-        rules = [{ prefix, matcher: matcherOf(readFileSync(`${root}/${prefix}.gitignore`, 'utf8')) }, ...inherited]
+        rules = [{ prefix, text: readFileSync(`${root}/${prefix}.gitignore`, 'utf8') }, ...inherited]
       }
     } catch (error) {
       if (!onUnreadable) throw error
@@ -52,8 +54,9 @@ export function matcherOf(patterns: string | readonly string[]): Ignore {
 
 /** The innermost .gitignore with an opinion decides. */
 function isIgnored(path: string, rules: Rules[]): boolean {
-  for (const { prefix, matcher } of rules) {
-    const { ignored, unignored } = matcher.test(path.slice(prefix.length))
+  for (const file of rules) {
+    file.matcher ??= matcherOf(file.text)
+    const { ignored, unignored } = file.matcher.test(path.slice(file.prefix.length))
     if (ignored || unignored) return ignored
   }
   return false

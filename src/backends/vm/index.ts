@@ -48,11 +48,11 @@ export class VmBackend implements Backend {
   }
 
   async prepare(resources: Resources, job: Job, { probeAgain }: { probeAgain: boolean }): Promise<void> {
-    await this.cache.obtain(snapshotRecipe(await this.#hardware(resources, job, probeAgain), this.#confine), job)
+    await this.cache.obtain(snapshotRecipe(await this.hardware(resources, job, probeAgain), this.#confine), job)
   }
 
   async start(spec: MachineSpec, job: Job): Promise<Machine> {
-    const [hardware, overlay] = await Promise.all([this.#hardware(spec, job, false), ensureOverlay(spec.folder)])
+    const [hardware, overlay] = await Promise.all([this.hardware(spec, job), ensureOverlay(spec.folder)])
     const notify = (text: string): void => job.onProgress({ level: 'notice', text })
     if (hardware.accelerator === 'emulation') notify(EMULATED)
     if (process.platform === 'linux' && !this.#confine) notify(`${UNCONFINED}.`)
@@ -82,7 +82,8 @@ export class VmBackend implements Backend {
     return accelerator === 'auto' ? undefined : { accelerator, reason: 'vm.accelerator in config.yaml says so' }
   }
 
-  async #hardware({ cpus, memoryMiB }: Resources, job: Job, probeAgain: boolean): Promise<Hardware> {
+  /** The machine that this host can give for these resources. */
+  async hardware({ cpus, memoryMiB }: Resources, job: Job, probeAgain = false): Promise<Hardware> {
     const qemu = await findQemu()
     // First, or a host without namespaces would be remembered as one without KVM.
     if (this.#confine) await requireNamespaces(qemu)

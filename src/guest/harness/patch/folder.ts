@@ -94,7 +94,7 @@ class Draft {
 
   #read(path: string): Entry {
     if (this.#after.has(path)) return this.#after.get(path)
-    const stat = fs.lstatSync(path, { throwIfNoEntry: false })
+    const stat = lstat(path)
     const name = relative(this.#root, path) || '.'
     let entry: Entry
     if (stat?.isSymbolicLink()) entry = { bytes: fs.readlinkSync(path, 'buffer'), mode: 0o777, isLink: true }
@@ -106,8 +106,13 @@ class Draft {
   }
 }
 
+/** Nothing, too, for a path under what is still a file. */
+function lstat(path: string): fs.Stats | undefined {
+  return fs.existsSync(`${dirname(path)}/.`) ? fs.lstatSync(path, { throwIfNoEntry: false }) : undefined
+}
+
 function write(path: string, entry: Entry): void {
-  if (!entry || entry.isLink || fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) {
+  if (!entry || entry.isLink || lstat(path)?.isSymbolicLink()) {
     fs.rmSync(path, { force: true })
   }
   if (!entry) return

@@ -1,0 +1,16 @@
+// Runs before every test file. No test may see this machine's keys, its Hutch home or its git settings.
+import fc from 'fast-check'
+
+for (const name of Object.keys(process.env)) {
+  if (/^(ANTHROPIC|OPENAI|XAI|GIT)_|^HUTCH_HOME$/.test(name)) delete process.env[name]
+}
+Object.assign(process.env, {
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_AUTHOR_NAME: 'Test',
+  GIT_AUTHOR_EMAIL: 'test@hutch.invalid',
+  GIT_COMMITTER_NAME: 'Test',
+  GIT_COMMITTER_EMAIL: 'test@hutch.invalid',
+})
+process.umask(0o022)
+fc.configureGlobal({ seed: 20261225 })

@@ -1,0 +1,112 @@
+// Hutch as its users have it: the built SDK and CLI, in a home of their own.
+import { execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { Session } from 'hutch'
+import { afterAll, expect } from 'vitest'
+import { cacheFolder } from '../../src/protocol/home.js'
+import { folderWith } from './folders.js'
+import { daemonsOf, qemusUnder } from './processes.js'
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
+export const CLI = join(ROOT, 'dist/cli.js')
+
+const homes: Home[] = []
+afterAll(() => {
+  for (const { env } of homes) execFileSync(process.execPath, [CLI, 'stop'], { env })
+})
+
+export class Home {
+  readonly folder: string
+  readonly env: Record<string, string>
+
+  constructor(variables = {}, name = 'home') {
+    const user = folderWith()
+    this.folder = join(user, name)
+    this.env = {
+      PATH: process.env.PATH,
+      HOME: user,
+      HUTCH_HOME: this.folder,
+      HUTCH_CACHE: cacheFolder(process.env),
+      ...variables,
+    }
+    homes.push(this)
+  }
+
+  configure(yaml: string): void {
+    execFileSync('mkdir', ['-p', this.folder])
+    writeFileSync(join(this.folder, 'config.yaml'), yaml)
+  }
+
+  open(options = {}): Promise<Session> {
+    return Session.open({ dir: folderWith(), env: this.env, onProgress() {}, ...options })
+  }
+
+  resume(id: string, options = {}): Promise<Session> {
+    return Session.resume(id, { env: this.env, onProgress() {}, ...options })
+  }
+
+  /** Starts a program. Its output so far is in `stdout` and `stderr`. */
+  spawn(program: string, args: string[], options = {}) {
+    const child = spawn(program, args, { ...options, env: { ...this.env, ...options.env } })
+    const run = { child, stdout: '', stderr: '', done: undefined }
+    for (const name of ['stdout', 'stderr']) {
+      child[name].setEncoding('utf8').on('data', (text) => {
+        run[name] += text
+      })
+    }
+    run.done = once(child, 'close').then(([code]) => ({ code, stdout: run.stdout, stderr: run.stderr }))
+    return run
+  }
+
+  cli(args: string[], options = {}) {
+    return this.spawn(process.execPath, [CLI, ...args], options).done
+  }
+
+  /** The CLI on a real terminal. All that it shows is in `stdout`. */
+  terminal(args: string[], env = {}) {
+    const command = [process.execPath, CLI, ...args].map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ')
+    return this.spawn('script', ['-qec', `exec ${command}`, '/dev/null'], { env: { TERM: 'xterm', ...env } })
+  }
+
+  get qemus(): number[] {
+    return qemusUnder(this.folder)
+  }
+
+  get daemons(): number[] {
+    return daemonsOf(this.folder)
+  }
+
+  async killDaemon(): Promise<void> {
+    expect(this.daemons).toHaveLength(1)
+    process.kill(this.daemons[0], 'SIGKILL')
+    await expect.poll(() => [...this.daemons, ...this.qemus]).toEqual([])
+  }
+}
+
+/** Runs a turn to its end. `onEvent` may act on each event as it comes. */
+export async function turn(session: Session, prompt: string, { onEvent, ...options } = {}) {
+  const events = []
+  for await (const event of session.turn(prompt, options)) {
+    events.push(event)
+    await onEvent?.(event)
+  }
+  const ofKind = (kind: string) => events.filter((event) => event.kind === kind)
+  return {
+    events,
+    text: ofKind('text').reduce((all, { text }) => all + text, ''),
+    results: ofKind('result'),
+    error: ofKind('error')[0],
+    reason: events.at(-1).reason,
+    ofKind,
+  }
+}
+
+/** The stdout of a command that must succeed. */
+export async function sh(session: Session, command: string, options = {}): Promise<string> {
+  const { exitCode, stdout, stderr } = await session.sandbox.commands.run(command, { timeoutMs: 180_000, ...options })
+  expect({ exitCode, stderr: exitCode === 0 ? '' : stderr }).toEqual({ exitCode: 0, stderr: '' })
+  return stdout.trimEnd()
+}

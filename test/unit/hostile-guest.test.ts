@@ -1,0 +1,106 @@
+// The host's side of a session, against an agent that speaks the protocol correctly and lies in it.
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { guestOperations, hostOperations } from '../../src/protocol/operations.js'
+import { Peer } from '../../src/protocol/peer.js'
+import { Sandboxes } from '../../src/sandboxes/sandboxes.js'
+import { Sessions } from '../../src/sessions/sessions.js'
+import { readConfig } from '../../src/store/config.js'
+import { Database } from '../../src/store/database.js'
+import { folderWith } from '../support/folders.js'
+import { connectedPair } from '../support/pipes.js'
+import { Provider } from '../support/provider.js'
+
+const provider = await Provider.start()
+const signal = new AbortController().signal
+const generate = { model: 'default', system: 'x', tools: [] }
+
+async function sessionWith(handlersOf) {
+  const folder = folderWith()
+  const state = { guest: undefined, heard: '' }
+  const vm = {
+    async start() {
+      const [near, far] = connectedPair()
+      const polite = { 'machine.start': () => null, 'machine.sync': () => null, 'workspace.mount': () => null }
+      const handlers = () => ({ ...polite, ...handlersOf(state.guest) })
+      state.guest = new Peer(far, { role: { side: 'guest' }, calls: hostOperations, serves: guestOperations, handlers })
+      far.on('data', (bytes) => {
+        state.heard += bytes
+      })
+      return { transport: near, stop: async () => {} }
+    },
+  }
+  const db = new Database(join(folder, 'db'))
+  const templates = { pin: async () => ({ digest: 'none' }), open: async () => ({}) }
+  const sandboxes = new Sandboxes({ db, folder, templates, backends: { vm }, resources: () => ({}) })
+  const sessions = new Sessions(db, sandboxes, () => readConfig(join(folder, 'config.yaml')))
+  const session = await sessions.create({ dir: folder }, { signal })
+  sessions.hold(session, () => {})
+  await session.load([], signal)
+  const turn = async (prompt: string) => {
+    const events = []
+    for await (const event of session.turn({ prompt, variables: provider.variables, maxSteps: 3 }, signal))
+      events.push(event)
+    return events
+  }
+  return Object.assign(state, { session, turn })
+}
+
+test.each([
+  ['names another model', (host) => host.call('model.generate', { ...generate, model: 'anthropic/claude-opus' })],
+  [
+    'asks the model again before it has reported',
+    async (host) => (await host.call('model.generate', generate)) && host.call('model.generate', generate),
+  ],
+  [
+    'reports a call that was never made',
+    (host) => host.call('tool.report', { callId: 'x', output: '', isError: false }),
+  ],
+  ['asks approval for a call that was never made', (host) => host.call('approval.ask', { callId: 'x', command: 'x' })],
+  ['ends the turn early', () => null],
+])('a guest that %s fails the turn', async (_, misdeed) => {
+  const { turn } = await sessionWith((host) => ({ 'harness.turn': () => misdeed(host) }))
+  const events = await turn(provider.script({ calls: [['look', {}]] }))
+  expect(events.slice(-2)).toMatchObject([
+    { kind: 'error', code: 'protocol_error' },
+    { kind: 'done', reason: 'failed' },
+  ])
+})
+
+test('a guest cannot reach the model outside a turn, or past the step limit', async () => {
+  const { guest, turn } = await sessionWith((host) => ({
+    async 'harness.turn'() {
+      for (;;) {
+        for (const { callId } of await host.call('model.generate', generate))
+          await host.call('tool.report', { callId, output: '', isError: false })
+      }
+    },
+  }))
+  const before = provider.requests.length
+  await expect(guest.call('model.generate', generate)).rejects.toMatchObject({ code: 'permission_denied' })
+  const events = await turn(provider.script(...Array(5).fill({ calls: [['look', {}]] })))
+  expect(events.at(-2).code).toBe('limit_exceeded')
+  expect(provider.requests.length - before).toBe(3)
+})
+
+test("a guest hears an alias, and nothing of the provider's name or errors", async () => {
+  const state = await sessionWith((host) => ({ 'harness.turn': () => host.call('model.generate', generate) }))
+  provider.failNext(400, {}, 'A telling message')
+  expect((await state.turn('Hi')).at(-2).message).toContain('A telling message')
+  expect(state.heard).toContain('"model":"default"')
+  expect(state.heard).not.toMatch(/anthropic|claude|telling/i)
+})
+
+test.each([
+  [{ path: '../escape' }, 'x'],
+  [{ path: '/etc/passwd' }, 'x'],
+  [{ path: '.git/hooks/pre-commit' }, 'x'],
+  [{ path: 'link', mode: '120000' }, 'a\0b'],
+  [{ path: 'setuid', mode: '104755' }, 'x'],
+])('a guest that sends back %o gets no diff', async (file, bytes) => {
+  const { session } = await sessionWith(() => ({
+    'workspace.capture': (_, { send }) =>
+      send({ state: 'present', mode: '100644', stamp: '', ...file }, Buffer.from(bytes)).then(() => null),
+  }))
+  await expect(session.diff(signal)).rejects.toMatchObject({ code: 'protocol_error' })
+})
