@@ -26,7 +26,13 @@ await Promise.all([
     // Flat, because chunks find daemon.js and ../demo from their own place.
     chunkNames: 'chunk-[hash]',
   }),
-  build({ ...common, entryPoints: { daemon: 'src/server/main.ts' }, packages: 'external' }),
+  // One file starts in a third of the time that its hundreds of modules take. Some of them call require.
+  build({
+    ...common,
+    entryPoints: { daemon: 'src/server/main.ts' },
+    external: ['better-sqlite3'],
+    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
+  }),
   // The guest has no node_modules.
   build({ ...common, entryPoints: { agent: 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
 ])

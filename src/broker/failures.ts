@@ -82,7 +82,11 @@ function messageOf(thrown: unknown): string {
 }
 
 function redact(text: string, { key, baseUrl }: Target): string {
-  const withoutUrl = text.replaceAll(baseUrl, '[URL]').replaceAll(new URL(baseUrl).host, '[host]')
-  // A placeholder such as "x", which local servers are given, is no secret and would garble the message.
-  return key && key.value.length >= 8 ? withoutUrl.replaceAll(key.value, '[key]') : withoutUrl
+  const { host, pathname } = new URL(baseUrl)
+  const secrets = { '[key]': key?.value, '[host]': host, '/[path]': pathname.replace(/\/v\d+$/, '') }
+  // What is this short, such as the "x" that a local server is given as its key, is no secret and would garble the text.
+  return Object.entries(secrets).reduce(
+    (redacted, [label, secret = '']) => (secret.length >= 8 ? redacted.replaceAll(secret, label) : redacted),
+    text,
+  )
 }

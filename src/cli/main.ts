@@ -62,13 +62,19 @@ program
   .addOption(json())
   .action(async (id, flags) => (await import('./commands/apply.js')).apply(id, flags))
 
-program
-  .command('session')
-  .description('manage sessions')
+const session = program.command('session').description('list and remove sessions')
+
+session
   .command('list')
   .description('list sessions, newest first')
   .addOption(json())
   .action(async (flags) => (await import('./commands/sessions.js')).listSessions(flags))
+
+session
+  .command('rm')
+  .description('delete sessions, with any changes that were not applied')
+  .argument('<id...>')
+  .action(async (ids) => (await import('./commands/sessions.js')).removeSessions(ids))
 
 program
   .command('demo')

@@ -107,21 +107,19 @@ export class Session implements AsyncDisposable {
   /** Brings back an earlier session, with its files and conversation. Any unique start of its id will do. */
   static async resume(id: string, options: ResumeOptions = {}): Promise<Session> {
     const { signal, onProgress = toStderr } = options
-    if (!/^\s*\w+\s*$/.test(id)) {
-      throw new HutchError(
-        'not_found',
-        `${JSON.stringify(id)} is not a session's id.`,
-        '"hutch session list" shows them.',
-      )
-    }
     const client = new Client(options.env ?? process.env)
-    const hold = await SessionHold.take(client, { path: `/sessions/${id.trim()}/holds`, onProgress, signal })
+    const hold = await SessionHold.take(client, { path: `${routeOf(id)}/holds`, onProgress, signal })
     return new Session(client, hold, options, [])
   }
 
   /** Every stored session, newest first. */
   static list({ env = process.env }: Pick<ResumeOptions, 'env'> = {}): Promise<SessionInfo[]> {
     return new Client(env).json('GET', '/sessions')
+  }
+
+  /** Deletes a session that nobody has open, with any changes that were not applied. */
+  static async remove(id: string, { env = process.env }: Pick<ResumeOptions, 'env'> = {}): Promise<void> {
+    await new Client(env).json('DELETE', routeOf(id))
   }
 
   /**
@@ -209,4 +207,9 @@ export class Session implements AsyncDisposable {
       .json('POST', `/sessions/${this.id}/approvals/${approvalId}`, { json: { approved } })
       .catch(() => {})
   }
+}
+
+function routeOf(id: string): string {
+  if (/^\w{1,100}$/.test(id.trim())) return `/sessions/${id.trim()}`
+  throw new HutchError('not_found', `${JSON.stringify(id)} is not a session's id.`, '"hutch session list" shows them.')
 }

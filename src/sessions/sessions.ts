@@ -75,10 +75,9 @@ export class Sessions {
     // Whatever needs the guest next meets the same failure, and reports it.
     session.sandbox.start().catch(() => {})
     const release = async (): Promise<void> => {
-      const isLast = (): boolean => ![...this.#holds.values()].some((hold) => hold.session === session)
-      if (isLast()) await session.cancel()
+      if (!this.#isHeld(session)) await session.cancel()
       await sandboxHold[Symbol.asyncDispose]()
-      if (isLast() && !session.ready) await this.#remove(session.info)
+      if (!this.#isHeld(session) && !session.ready) await this.#remove(session.info)
     }
     this.#holds.set(holdId, { session, release })
     return holdId
@@ -96,6 +95,15 @@ export class Sessions {
     await this.#releasing.get(holdId)
   }
 
+  /** Deletes a session with its disk, its conversation and any changes that were not applied. */
+  async remove(session: Session): Promise<void> {
+    await Promise.all(this.#releasing.values())
+    if (this.#isHeld(session)) {
+      throw new HutchError('busy', `The session ${session.info.id} is in use.`, 'Close it, or end its command, first.')
+    }
+    await this.#remove(session.info)
+  }
+
   /** Removes the sessions that an earlier daemon left half made. */
   async removeUnfinished(): Promise<void> {
     for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
@@ -105,12 +113,17 @@ export class Sessions {
   collectGarbage(): void {
     this.db.run(`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM trees
       EXCEPT SELECT field.value FROM diffs, json_tree(diffs.json) AS field WHERE field.key = 'hash')`)
+    this.db.shrink()
   }
 
   /** Ends every turn and stops every sandbox, with its disk written out. */
   async stopAll(): Promise<void> {
     await Promise.all([...this.#loaded.values()].map((session) => session.cancel(interruptedError())))
     await Promise.all([...this.#holds.keys(), ...this.#releasing.keys()].map((holdId) => this.release(holdId)))
+  }
+
+  #isHeld(session: Session): boolean {
+    return [...this.#holds.values()].some((hold) => hold.session === session)
   }
 
   async #remove({ id, sandboxId }: SessionRecord): Promise<void> {

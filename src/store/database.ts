@@ -45,6 +45,11 @@ export class Database {
     return this.#file.transaction(work)()
   }
 
+  /** Gives the space of deleted rows back to the file system. */
+  shrink(): void {
+    this.#file.exec('PRAGMA incremental_vacuum')
+  }
+
   close(): void {
     this.#file.close()
   }

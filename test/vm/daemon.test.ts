@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto'
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { Session } from 'hutch'
@@ -61,6 +62,21 @@ test('a session runs until its last holder closes it, and cannot be used after t
   await expect(first.sandbox.files.list()).rejects.toMatchObject({ code: 'sandbox_stopped' })
   await Promise.all([second.close(), second.close()])
   expect(home.qemus).toEqual([])
+})
+
+test('a session can be removed once it is closed, and its files go with it', async () => {
+  const home = new Home()
+  const session = await home.open({ dir: folderWith({ big: randomBytes(5_000_000) }) })
+  expect(await home.cli(['session', 'rm', session.id])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('in use'),
+  })
+  await session.close()
+  expect((await home.cli(['session', 'rm', session.id])).code).toBe(0)
+  await expect(home.resume(session.id)).rejects.toMatchObject({ code: 'not_found' })
+  await home.cli(['stop'])
+  expect(readdirSync(join(home.folder, 'sandboxes'))).toEqual([])
+  expect(statSync(join(home.folder, 'hutch.db')).size).toBeLessThan(1_000_000)
 })
 
 test('files and conversation come back after the daemon was killed in the middle of a tool', async () => {

@@ -1,27 +1,28 @@
 import { inline, plain } from '../../protocol/plain-text.js'
-import type { OpenOptions } from '../../sdk/session.js'
+import { type OpenOptions, Session } from '../../sdk/session.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession } from '../open.js'
 import { print, printJson } from '../terminal.js'
 
-/** Shows what an agent would find, with no model and no key. */
-export async function probe({
-  json,
-  ...options
-}: Pick<OpenOptions, 'dir' | 'include' | 'backend'> & { json?: boolean }): Promise<void> {
-  const signal = interruptSignal()
-  await using session = await openSession({ ...options, signal })
-  const { files: sandboxFiles, commands } = session.sandbox
-  const files = await sandboxFiles.list('.', { signal })
-  const { stdout } = await commands.run('uname -srm; id -un; echo $(ls /sys/class/net)', { signal, timeoutMs: 600_000 })
-  const [kernel, user, network = ''] = plain(stdout).split('\n')
-  const interfaces = network.split(' ')
-  if (json) return printJson({ sessionId: session.id, kernel, user, interfaces, files, leftOut: session.leftOut })
+type ProbeFlags = Pick<OpenOptions, 'dir' | 'include' | 'backend'> & { json?: boolean }
 
-  print(`Session   ${session.id}\nKernel    ${kernel}\nUser      ${user}\nNetwork   ${interfaces.join(', ')}\n`)
-  for (const { name, type, size } of files) {
-    print(
-      `${(type === 'file' ? size.toLocaleString('en') : '').padStart(12)}  ${inline(name)}${type === 'directory' ? '/' : ''}`,
-    )
+/** Shows what an agent would find, with no model and no key. It leaves no session behind. */
+export async function probe({ json, ...options }: ProbeFlags): Promise<void> {
+  const signal = interruptSignal()
+  const session = await openSession({ ...options, signal })
+  try {
+    const files = await session.sandbox.files.list('.', { signal })
+    const { stdout } = await session.sandbox.commands.run('uname -srm; id -un; echo $(ls /sys/class/net)', { signal })
+    const [kernel, user, network = ''] = plain(stdout).split('\n')
+    if (json) return printJson({ kernel, user, interfaces: network.split(' '), files, leftOut: session.leftOut })
+
+    print(`Kernel    ${kernel}\nUser      ${user}\nNetwork   ${network}\n`)
+    for (const { name, type, size } of files) {
+      const bytes = type === 'file' ? size.toLocaleString('en') : ''
+      print(`${bytes.padStart(12)}  ${inline(name)}${type === 'directory' ? '/' : ''}`)
+    }
+  } finally {
+    await session.close()
+    await Session.remove(session.id)
   }
 }

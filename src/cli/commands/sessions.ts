@@ -11,3 +11,10 @@ export async function listSessions({ json }: { json?: boolean }): Promise<void> 
   for (const { id, createdAt, dir } of sessions)
     print(`${id}  ${new Date(createdAt).toLocaleString('sv').slice(0, 16)}  ${inline(dir)}`)
 }
+
+export async function removeSessions(ids: string[]): Promise<void> {
+  for (const id of ids) {
+    await Session.remove(id)
+    print(id)
+  }
+}

@@ -68,6 +68,14 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
   )
 
   app.openapi(
+    createRoute({ method: 'delete', path: '/sessions/{id}', request: { params: byId }, responses: answersNothing }),
+    async (c) => {
+      await sessions.remove(sessions.get(c.req.valid('param').id))
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
     createRoute({ method: 'delete', path: '/holds/{id}', request: { params: byId }, responses: answersNothing }),
     async (c) => {
       await sessions.release(c.req.valid('param').id)
