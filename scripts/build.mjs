@@ -26,7 +26,7 @@ await Promise.all([
     // Flat, because chunks find daemon.js and ../demo from their own place.
     chunkNames: 'chunk-[hash]',
   }),
-  // One file starts in a third of the time that its hundreds of modules take. Some of them call require.
+  // One file starts sooner than hundreds of modules. Some of them call require.
   build({
     ...common,
     entryPoints: { daemon: 'src/server/main.ts' },
