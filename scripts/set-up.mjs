@@ -27,6 +27,14 @@ export function step(title, ...argv) {
   if (!succeeds(...argv)) fail(`${title} failed.`)
 }
 
+/** Installs Debian packages as the CLI does. Needs the build. @param {string[]} packages @returns {Promise<void>} */
+export async function install(packages) {
+  const { installPackages } = await import(pathToFileURL(join(ROOT, 'dist/packages.js')).href)
+  await installPackages(packages).catch((/** @type {{ message: string, hint: string }} */ error) =>
+    fail(`${error.message}\n${error.hint}`),
+  )
+}
+
 /** @returns {boolean} */
 function dependenciesMatchLock() {
   /** @param {string} path @returns {Record<string, { version: string, optional?: boolean }>} */
@@ -48,10 +56,7 @@ async function setUpSqlite() {
     if (!succeeds(...rebuild)) {
       const missing = ['g++', 'make', 'python3'].filter((program) => spawnSync(program, ['--version']).error)
       if (missing.length === 0) fail('Setting up SQLite failed.')
-      const { installPackages } = await import(pathToFileURL(join(ROOT, 'dist/packages.js')).href)
-      await installPackages(missing).catch((/** @type {{ message: string, hint: string }} */ error) =>
-        fail(`${error.message}\n${error.hint}`),
-      )
+      await install(missing)
       step('Compiling SQLite', ...rebuild)
     }
   }

@@ -1,14 +1,27 @@
 // `npm test`: set up, check, test. With arguments, which go to vitest, it leaves the checks out.
 import { spawnSync } from 'node:child_process'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { setUp, step, succeeds } from './set-up.mjs'
+import { install, setUp, step, succeeds } from './set-up.mjs'
 import { ROOT } from './stamps.mjs'
+
+/** What the tests need beyond what Hutch needs to run: each Debian package, with a file of it. */
+const PACKAGES = {
+  bsdutils: '/usr/bin/script',
+  'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
+  e2fsprogs: '/sbin/debugfs',
+  fakeroot: '/usr/bin/fakeroot',
+  git: '/usr/bin/git',
+  mmdebstrap: '/usr/bin/mmdebstrap',
+  uidmap: '/usr/bin/newuidmap',
+}
 
 const filters = process.argv.slice(2)
 await setUp()
 if (filters.length === 0) step('Checking style, types and layers', 'npm', 'run', '--silent', 'check')
+
+await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 
 // Only the image cache is shared with the user's own Hutch.
 const home = mkdtempSync(join(tmpdir(), 'hutch-set-up-'))

@@ -55,7 +55,7 @@ export function matcherOf(patterns: string | readonly string[]): Ignore {
 /** The innermost .gitignore with an opinion decides. */
 function isIgnored(path: string, rules: Rules[]): boolean {
   for (const file of rules) {
-    file.matcher ??= matcherOf(file.text)
+    file.matcher ??= matcherOf(file.text.split(/[\r\n]+/))
     const { ignored, unignored } = file.matcher.test(path.slice(file.prefix.length))
     if (ignored || unignored) return ignored
   }

@@ -21,6 +21,7 @@ describe('a hunk applies', () => {
     ['with no numbers', 'a\nb\n', '@@ ... @@\n-b\n+B', 'a\nB\n'],
     ['with no header', 'a\nb\n', ' a\n-b\n+B', 'a\nB\n'],
     ['with a blank line that lost its space', 'a\n\nb\n', '@@\n a\n\n-b\n+B\n\n', 'a\n\nB\n'],
+    ['with a last line of spaces', 'a\nb\n', '@@\n-a\n+A\n b\n   \n', 'A\nb\n'],
     ['despite stray spaces, which it keeps', '\ta \nb\n', '@@\n     a\n-b\n+B\n', '\ta \nB\n'],
     ['out of order', 'a\nb\nc\nd\n', '@@\n-d\n+D\n@@\n-a\n+A\n', 'A\nb\nc\nD\n'],
     ['that shares context with its neighbour', 'a\nb\nc\n', '@@\n-a\n+A\n b\n@@\n b\n-c\n+C\n', 'A\nb\nC\n'],

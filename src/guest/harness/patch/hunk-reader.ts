@@ -23,7 +23,7 @@ export function readHunkLine(edit: FileEdit, line: string, lineNumber: number): 
     }
   } else if (kind === ' ' || kind === '-' || kind === '+') {
     // An empty line is a line of context that lost its leading space.
-    if (line !== '' || last) (last ?? begin(edit)).lines.push({ kind, text: line.slice(1) })
+    if (line.trim() !== '' || last) (last ?? begin(edit)).lines.push({ kind, text: line.slice(1) })
   } else {
     throw new PatchError(
       `Line ${lineNumber} of the patch starts with neither a space, "-" nor "+": ${JSON.stringify(line)}`,
@@ -34,7 +34,8 @@ export function readHunkLine(edit: FileEdit, line: string, lineNumber: number): 
 /** Drops the blank lines that only separate one part of a patch from the next. */
 export function tidy(edit: FileEdit): FileEdit {
   for (const hunk of edit.hunks) {
-    const isBlank = (index: number): boolean => hunk.lines.at(index)?.kind === ' ' && hunk.lines.at(index)?.text === ''
+    const isBlank = (index: number): boolean =>
+      hunk.lines.at(index)?.kind === ' ' && hunk.lines.at(index)?.text.trim() === ''
     // A blank line that is a hunk's only context still says where the hunk goes.
     const oldLines = (): number => hunk.lines.filter((line) => line.kind !== '+').length
     while (isBlank(-1) && (edit.from === undefined || oldLines() > 1 || hunk.start === undefined)) hunk.lines.pop()

@@ -7,7 +7,7 @@ export function parsePatch(patch: string): FileEdit[] {
   const lines = patch
     .replace(/^\ufeff/, '')
     .replace(/(\r?\n)+$/, '')
-    .split(/\r?\n/)
+    .split(patch.includes('\n') ? /\r?\n/ : '\r')
   const edits = lines.some((line) => ENVELOPE_HEADER.test(line)) ? parseEnvelope(lines) : parseUnified(lines)
   if (edits.length === 0 || edits.some((edit) => !edit.from && !edit.to)) {
     throw new PatchError('The patch names no file. Start each file with "--- a/PATH" and "+++ b/PATH".')
