@@ -16,13 +16,29 @@ export function toPrompt(
 ): LanguageModelV3Prompt {
   const prompt: LanguageModelV3Prompt = [
     { role: 'system', content: system.toWellFormed() },
-    ...messages.flatMap((message) => convert(message, model)),
+    ...withSafeIds(messages, model).flatMap((message) => convert(message, model)),
   ]
   // After the tools and the system prompt, where the last request ended, and where this one does.
   const marks = [0, prompt.findLastIndex(({ role }) => role === 'assistant') - 1, prompt.length - 1]
   return prompt.map((message, at) =>
     cacheMark && marks.includes(at) ? { ...message, providerOptions: cacheMark } : message,
   )
+}
+
+/** Another model's call ids may repeat, or hold characters that this provider refuses, so they are replaced. */
+function withSafeIds(messages: Message[], model: string): Message[] {
+  const replaced = new Map<string, string>()
+  return messages.map((message, at) => {
+    if (message.role === 'tool') return { ...message, callId: replaced.get(message.callId) ?? message.callId }
+    replaced.clear()
+    if (message.role === 'user' || message.model === model) return message
+    const parts = message.parts.map((part, index) => {
+      if (part.type !== 'call') return part
+      replaced.set(part.callId, `call_${at}_${index}`)
+      return { ...part, callId: `call_${at}_${index}` }
+    })
+    return { ...message, parts }
+  })
 }
 
 function convert(message: Message, model: string): LanguageModelV3Message[] {

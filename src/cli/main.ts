@@ -111,8 +111,8 @@ async function welcome(): Promise<void> {
   else await (await import('./commands/demo.js')).demo()
 }
 
-// A reader such as `head` has seen enough.
-process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 0 : 1))
+// A reader such as `head` has seen enough. For a turn, which ends with this process, that is no success.
+process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' && program.args[0] !== 'run' ? 0 : 1))
 
 try {
   await (process.argv.length > 2 ? program.parseAsync() : welcome())

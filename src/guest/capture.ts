@@ -8,7 +8,7 @@ import type { CallContext, Request } from '../protocol/peer.js'
 import { walk } from '../protocol/walk.js'
 import { MAX_FILE_BYTES, MODES, modeOf, pathProblem, WORKSPACE } from '../protocol/workspace.js'
 import { runProcess, shell } from './processes.js'
-import { SOURCE, untouchedTest } from './workspace.js'
+import { SOURCE, sourceContext, untouchedTest } from './workspace.js'
 
 type Capture = GuestOperations['workspace.capture']
 type Finding = Parameters<CallContext<Capture>['send']>
@@ -20,31 +20,33 @@ const GONE = 'gone'
 export async function captureChanges(known: Request<Capture>, { send, signal }: CallContext<Capture>): Promise<void> {
   const stamps = new Map(known)
   const skip = untouchedTest()
+  const { ignoreRules, withheld } = sourceContext()
   const unreadable: string[] = []
-  const candidates = [
-    // What came in counts whatever .gitignore says, as does what has been reported before or added with --force.
-    walk(SOURCE, { skip, all: true }),
-    stamps.keys(),
-    skip('.git/index') ? [] : (await forcedPaths(signal)).filter((path) => !skip(path)),
-    walk(WORKSPACE, { skip, onUnreadable: (path) => unreadable.push(path) }),
-  ]
-  const seen = new Set<string>()
-  for (const paths of candidates) {
-    for (const path of paths) {
-      const finding = seen.has(path) ? undefined : examine(path, stamps.get(path))
-      if (seen.add(path).size % 200 === 0) await breathe()
-      if (finding) await send(...finding)
-    }
+  // What came in counts whatever the ignore rules say, as does what was added to git with --force.
+  const counted = new Set([
+    ...walk(SOURCE, { skip, all: true }),
+    ...(skip('.git/index') ? [] : (await forcedPaths(signal)).filter((path) => !skip(path))),
+    ...walk(WORKSPACE, { skip, rules: ignoreRules, onUnreadable: (path) => unreadable.push(path) }),
+  ])
+
+  let count = 0
+  for (const path of new Set([...counted, ...stamps.keys()])) {
+    const finding = withheld.includes(path)
+      ? leftOut(path, 'your own file of that name was not copied in')
+      : examine(path, stamps.get(path), !counted.has(path) && !skip(path))
+    if (finding) await send(...finding)
+    if (++count % 200 === 0) await breathe()
   }
-  for (const path of unreadable) await send({ state: 'left-out', path, reason: 'it cannot be read' })
+  for (const path of unreadable) await send(...leftOut(path, 'it cannot be read'))
 }
 
+const leftOut = (path: string, reason: string): Finding => [{ state: 'left-out', path, reason }]
+
 /** What to tell the host about `path`, or nothing if it knows. */
-function examine(path: string, knownStamp: string | undefined): Finding | undefined {
-  const leftOut = (reason: string): Finding => [{ state: 'left-out', path, reason }]
+function examine(path: string, knownStamp: string | undefined, ignored: boolean): Finding | undefined {
   const gone: Finding | undefined = knownStamp === GONE ? undefined : [{ state: 'gone', path, stamp: GONE }]
   const problem = pathProblem(path)
-  if (problem) return leftOut(problem)
+  if (problem) return leftOut(path, problem)
   const full = `${WORKSPACE}/${path}`
   try {
     // A folder above it may have become a symlink.
@@ -52,15 +54,15 @@ function examine(path: string, knownStamp: string | undefined): Finding | undefi
     const stat = fs.lstatSync(full)
     const mode = modeOf(stat.mode)
     // `user` can set a file's modification time, but not its change time.
-    const stamp = `${stat.ino}:${stat.size}:${stat.ctimeMs}`
+    const stamp = `${stat.ino}:${stat.size}:${stat.ctimeMs}:${ignored}`
     if (!mode) return gone
     if (stamp === knownStamp) return undefined
-    if (stat.size > MAX_FILE_BYTES) return leftOut(`it is over ${MAX_FILE_BYTES >> 20} MiB`)
+    if (stat.size > MAX_FILE_BYTES) return leftOut(path, `it is over ${MAX_FILE_BYTES >> 20} MiB`)
     const isSettled = Date.now() - stat.ctimeMs > TICK_MS
     const bytes = mode === MODES.symlink ? fs.readlinkSync(full, 'buffer') : readWithoutFollowing(full)
-    return [{ state: 'present', path, mode, stamp: isSettled ? stamp : '' }, bytes]
+    return [{ state: 'present', path, mode, ignored, stamp: isSettled ? stamp : '' }, bytes]
   } catch (error) {
-    return ['ENOENT', 'ENOTDIR', 'ELOOP'].includes(errnoOf(error) ?? '') ? gone : leftOut('it cannot be read')
+    return ['ENOENT', 'ENOTDIR', 'ELOOP'].includes(errnoOf(error) ?? '') ? gone : leftOut(path, 'it cannot be read')
   }
 }
 

@@ -2,7 +2,8 @@
 // Finding what has changed therefore costs as much as the changes, however large the project.
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
-import { WORKSPACE } from '../protocol/workspace.js'
+import type { SourceContext } from '../protocol/schemas.js'
+import { SOURCE_CONTEXT_FILE, WORKSPACE } from '../protocol/workspace.js'
 import { hasAttribute, mount } from './linux.js'
 import { ACCOUNTS } from './users.js'
 
@@ -26,6 +27,11 @@ export function mountWorkspace(sourceDevice: string, flags: number): void {
     flags,
     `lowerdir=${SOURCE},upperdir=${UPPER},workdir=${STATE}/work,redirect_dir=on`,
   )
+}
+
+/** It is read from beneath the overlay, where nothing in the workspace can change it. */
+export function sourceContext(): SourceContext {
+  return JSON.parse(fs.readFileSync(`${SOURCE}/${SOURCE_CONTEXT_FILE}`, 'utf8'))
 }
 
 /** Tells whether a path, with all that is under it, is certain to be as in the source. Make one for each look. */

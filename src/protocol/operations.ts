@@ -49,7 +49,8 @@ export const guestOperations = {
   'workspace.capture': {
     request: z.array(z.tuple([treePath, stamp])),
     output: z.discriminatedUnion('state', [
-      z.object({ state: z.literal('present'), path: treePath, mode: z.enum(MODES), stamp }),
+      // `ignored` is for a file that was sent back before, and that an ignore rule covers now.
+      z.object({ state: z.literal('present'), path: treePath, mode: z.enum(MODES), stamp, ignored: z.boolean() }),
       z.object({ state: z.literal('gone'), path: treePath, stamp }),
       leftOutSchema.extend({ state: z.literal('left-out') }),
     ]),

@@ -1,7 +1,7 @@
 // The shapes that both the channel and the HTTP API carry.
 import { z } from 'zod'
 import { ERROR_CODES } from './errors.js'
-import { MAX_PATH_BYTES } from './workspace.js'
+import { MAX_PATH_BYTES, MAX_WITHHELD } from './workspace.js'
 
 export const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000
 
@@ -46,11 +46,22 @@ export const runResultSchema = z.object({ exitCode: z.number().int(), timedOut: 
 export type RunResult = z.output<typeof runResultSchema>
 
 /** The head of a file of a source copy. `mode` is that of `lstat`. */
-export const sourceFileSchema = z.object({
+const sourceFileSchema = z.object({
   path: z.string().max(MAX_PATH_BYTES),
   mode: z.number().int().nonnegative(),
 })
-export type SourceFile = z.output<typeof sourceFileSchema>
+
+/** What the guest must know about a source copy, beyond its files. */
+export const sourceContextSchema = z.object({
+  /** Patterns that apply to the folder from outside it. Its own .gitignore files override them. */
+  ignoreRules: z.array(z.string()),
+  /** Files that the owner has and the guest was not given. */
+  withheld: z.array(z.string()).max(MAX_WITHHELD),
+})
+export type SourceContext = z.output<typeof sourceContextSchema>
+
+export const sourcePartSchema = z.union([sourceFileSchema, sourceContextSchema])
+export type SourcePart = z.output<typeof sourcePartSchema>
 
 /** A file that was not copied, one way or the other. */
 export const leftOutSchema = z.object({ path: z.string().max(8192), reason: z.string().max(200) })

@@ -4,6 +4,8 @@ import ignore, { type Ignore } from 'ignore'
 export interface WalkOptions {
   /** Passes over a file, or a folder with all that is in it. */
   skip?(path: string): boolean
+  /** Patterns that apply to all of the folder, unless a .gitignore says otherwise. */
+  rules?: string[]
   /** Pay no heed to .gitignore files. */
   all?: boolean
   /** A folder could not be read. Without this, the error is thrown. */
@@ -22,7 +24,10 @@ interface Rules {
  * The files that belong to the folder `root`, as relative paths: all but `.git` and what .gitignore files exclude.
  * Symlinks are listed and never followed. Host and guest share this so that they agree on what a project holds.
  */
-export function* walk(root: string, { skip, all, onUnreadable }: WalkOptions = {}): Generator<string> {
+export function* walk(
+  root: string,
+  { skip, rules: outer = [], all, onUnreadable }: WalkOptions = {},
+): Generator<string> {
   function* visit(prefix: string, inherited: Rules[]): Generator<string> {
     let entries: Dirent[]
     let rules = inherited
@@ -44,7 +49,7 @@ export function* walk(root: string, { skip, all, onUnreadable }: WalkOptions = {
     }
   }
 
-  yield* visit('', [])
+  yield* visit('', [{ prefix: '', text: outer.join('\n') }])
 }
 
 /** A matcher for patterns in the syntax of .gitignore. */

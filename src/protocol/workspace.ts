@@ -3,6 +3,11 @@ import { HutchError } from './errors.js'
 /** Where a session's copy of the folder lives in the guest. */
 export const WORKSPACE = '/workspace'
 
+/** Where a source disk has its `SourceContext`. */
+export const SOURCE_CONTEXT_FILE = '.git/hutch.json'
+
+export const MAX_WITHHELD = 1000
+
 /** The user and group id of `user`, who owns the workspace. */
 export const USER_ID = 1000
 

@@ -54,6 +54,9 @@ export interface TurnOptions {
   timeoutMs?: number
 }
 
+/** The owner's folder fails with Node's own errors. */
+const rethrow = (error: unknown): Promise<never> => Promise.reject(HutchError.from(error))
+
 const toStderr: OnProgress = ({ level, text }) => level !== 'detail' && process.stderr.write(`hutch: ${text}\n`)
 
 /** A conversation with an agent that works on a copy of a folder, in a sandbox. */
@@ -91,7 +94,10 @@ export class Session implements AsyncDisposable {
   static async open(options: OpenOptions = {}): Promise<Session> {
     const { model, harness, backend, sudo, signal, onProgress = toStderr } = options
     const client = new Client(options.env ?? process.env)
-    const source = await Source.scan(options.dir ?? '.', { include: options.include ?? [], exclude: client.home })
+    const source = await Source.scan(options.dir ?? '.', {
+      include: [options.include ?? []].flat(),
+      exclude: client.home,
+    }).catch(rethrow)
     const json = { dir: source.root, model, harness, backend, sudo }
     const hold = await SessionHold.take(client, { path: '/sessions', json, onProgress, signal })
     try {
@@ -171,7 +177,7 @@ export class Session implements AsyncDisposable {
     const { id } = diff ?? this.#reviewed ?? (await this.diff())
     const route = `/sessions/${this.id}/diffs/${encodeURIComponent(id)}`
     const client = this.#connection()
-    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`))
+    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`)).catch(rethrow)
     this.#reviewed = undefined
     await client.json('POST', `${route}/applied`)
     return result

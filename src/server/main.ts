@@ -1,6 +1,6 @@
 // The daemon. Clients start it, and it leaves when none has needed it for a while.
 import { once } from 'node:events'
-import { chmodSync, rmSync } from 'node:fs'
+import { chmodSync, rmSync, statSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -16,6 +16,9 @@ const IDLE_MS = 60_000
 async function serve(home: string): Promise<void> {
   using lock = tryLock(join(home, 'daemon.lock'))
   if (!lock) process.exit(EXIT_ALREADY_RUNNING)
+  // The user may have made the folder, to put config.yaml in it. One that is shared, as /tmp is, is not ours to close.
+  const { uid, mode } = statSync(home)
+  if (uid === process.getuid?.() && !(mode & 0o1000)) chmodSync(home, 0o700)
   const agent = fileURLToPath(new URL('agent.mjs', import.meta.url))
   const core = createCore({ home, cache: cacheFolder(process.env), agent })
   await core.sessions.removeUnfinished()

@@ -27,6 +27,12 @@ export async function captureWorkspace(sandbox: Sandbox, trees: Trees, signal: A
       const { path } = head
       if (head.state === 'left-out') {
         if (leftOut.length < MAX_LEFT_OUT) leftOut.push({ path, reason: inline(head.reason) })
+        if (unreported.delete(path)) trees.forget(path)
+        return
+      }
+      // As in git, an ignore rule hides a file only as long as the owner does not have it.
+      if (head.state === 'present' && head.ignored && !trees.baselineOf(path)) {
+        if (unreported.delete(path)) trees.forget(path)
         return
       }
       if (pathProblem(path) || reported.has(path)) throw violation(`a file that may not come back, ${inline(path)}`)

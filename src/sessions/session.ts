@@ -4,7 +4,7 @@ import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
-import type { SourceFile } from '../protocol/schemas.js'
+import type { SourcePart } from '../protocol/schemas.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
@@ -61,7 +61,7 @@ export class Session {
     return this.sandbox.hasSource
   }
 
-  load(files: AsyncIterable<Packet<SourceFile>>, signal: AbortSignal): Promise<void> {
+  load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
     return this.sandbox.attachSource((path) => loadSource(files, this.#trees, path), signal)
   }
 

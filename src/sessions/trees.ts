@@ -48,6 +48,20 @@ export class Trees {
     })
   }
 
+  /** Takes back whatever the guest has reported of `path`, so that it is no change. */
+  forget(path: string): void {
+    const { db, sessionId } = this
+    const baseline = `SELECT session_id, 'workspace', path, mode, hash, size FROM trees WHERE session_id = ? AND tree = 'baseline' AND path = ?`
+    db.transaction(() => {
+      this.#remove('workspace', path)
+      db.run(`${INSERT} ${baseline}`, sessionId, path)
+      // A file of the baseline must still be looked at next time.
+      if (this.baselineOf(path))
+        db.run(`UPDATE stamps SET stamp = '' WHERE session_id = ? AND path = ?`, sessionId, path)
+      else db.run('DELETE FROM stamps WHERE session_id = ? AND path = ?', sessionId, path)
+    })
+  }
+
   /** Makes the workspace as it stands the first baseline. */
   startBaseline(): void {
     this.db.run(

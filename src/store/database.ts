@@ -1,3 +1,4 @@
+import { closeSync, openSync } from 'node:fs'
 import Sqlite from 'better-sqlite3'
 import { HutchError } from '../protocol/errors.js'
 import { MIGRATIONS } from './migrations.js'
@@ -10,6 +11,8 @@ export class Database {
   readonly #statements = new Map<string, Sqlite.Statement>()
 
   constructor(path: string) {
+    // It holds whole projects. SQLite gives its journal the mode of the file.
+    closeSync(openSync(path, 'a', 0o600))
     this.#file = new Sqlite(path)
     const version = Number(this.#file.pragma('user_version', { simple: true }))
     if (version > MIGRATIONS.length) {

@@ -22,7 +22,21 @@ describe('a hunk applies', () => {
     ['with no header', 'a\nb\n', ' a\n-b\n+B', 'a\nB\n'],
     ['with a blank line that lost its space', 'a\n\nb\n', '@@\n a\n\n-b\n+B\n\n', 'a\n\nB\n'],
     ['with a last line of spaces', 'a\nb\n', '@@\n-a\n+A\n b\n   \n', 'A\nb\n'],
-    ['despite stray spaces, which it keeps', '\ta \nb\n', '@@\n     a\n-b\n+B\n', '\ta \nB\n'],
+    ['despite stray spaces, which it keeps', 'a \nb\n', '@@\n a\n-b\t\n+B\n', 'a \nB\n'],
+    [
+      'written too shallow',
+      'class:\n  def:\n    x\n',
+      '@@\n def:\n-  x\n+  y\n+\n+z\n',
+      'class:\n  def:\n    y\n\n  z\n',
+    ],
+    ['written too deep', 'if:\n\tx\n', '@@\n \tif:\n-\t\tx\n+\t\ty\n', 'if:\n\ty\n'],
+    ['whose context lost its mark', '  a\n  b\n', '@@\n  a\n+  new\n  b\n', '  a\n  new\n  b\n'],
+    [
+      "under git's heading",
+      'def f():\n  x\ndef g():\n  x\n',
+      '@@ -1,2 +1,2 @@ def g():\n-  x\n+  y\n',
+      'def f():\n  x\ndef g():\n  y\n',
+    ],
     ['out of order', 'a\nb\nc\nd\n', '@@\n-d\n+D\n@@\n-a\n+A\n', 'A\nb\nc\nD\n'],
     ['that shares context with its neighbour', 'a\nb\nc\n', '@@\n-a\n+A\n b\n@@\n b\n-c\n+C\n', 'A\nb\nC\n'],
     [
@@ -118,6 +132,12 @@ new file mode 100644
     expect(patched(before, envelope(body))).toEqual(after)
   })
 
+  test('by headers as loose as models write them', () => {
+    const patch =
+      '--- a/old 2026-01-01 10:00:00\n+++ b/dir/new 2026-01-01 10:00:01\n@@\n-b\n+B\n--- gone\n+++ /dev/null\ndiff --git a/made é b/made é\nnew file mode 100644\n+one\n+\n+two'
+    expect(patched(before, patch)).toEqual(after)
+  })
+
   test('with their modes', () => {
     const patch =
       'diff --git a/a b/a\nold mode 100644\nnew mode 100755\ndiff --git a/b b/c\nrename from b\nrename to c\n'
@@ -144,6 +164,14 @@ test.each([
   [edit('@@\n-one\n-two\n@@\n-two\n+2'), 'overlaps'],
   [edit('@@\n one\ntwo\n+x'), 'Line 5 of the patch starts with neither'],
   [edit(''), 'no hunk for f'],
+  [edit('@@\n one\n-  two\n+  2'), 'its indentation differs: line 2 is "two" where the hunk has "  two"'],
+  [edit('@@ absent\n+x'), 'the file has no line "absent"'],
+  [edit('@@ three\n-one\n+1'), 'matches only above its "@@" line, which is line 3'],
+  [edit('@@\n+x'), 'no context'],
+  [edit('@@ -0,0 +1 @@\n+x'), 'no context'],
+  [envelope('*** Add File: n\n+# List\n- item'), '"- item" does not'],
+  [envelope('*** Add File: n\n+def f():\n    pass'), '"    pass" does not'],
+  [envelope('*** Update File: elsewhere\n@@ one\n+x'), 'elsewhere does not exist'],
   ['Please change one to 1.', 'names no file'],
   [envelope('*** Add File: ok\n+x\n*** Update File: missing\n-a\n+b'), 'missing does not exist'],
   [envelope('*** Add File: f\n+x'), 'f exists already'],

@@ -98,6 +98,24 @@ describe('Anthropic', () => {
     expect(provider.last.body.thinking).toEqual(thinking)
   })
 
+  test("is not sent another model's call ids, which may repeat or hold odd characters", async () => {
+    const step = [
+      {
+        role: 'assistant',
+        model: 'local/x',
+        parts: [{ type: 'call', callId: 'functions.look:0', name: 'look', input: '{}' }],
+      },
+      { role: 'tool', callId: 'functions.look:0', name: 'look', output: 'ok', isError: false },
+    ]
+    await ask(model, [
+      { role: 'user', text: 'Before' },
+      ...step,
+      ...step,
+      { role: 'user', text: provider.script({ text: 'Hi.' }) },
+    ])
+    expect(provider.last.raw.match(/(?<="id":")[^"]+/g)).toEqual(['call_1_0', 'call_3_0'])
+  })
+
   test('ANTHROPIC_AUTH_TOKEN is sent as a bearer token', async () => {
     await ask(model, provider.script({ text: 'Hi.' }), {
       env: { ANTHROPIC_AUTH_TOKEN: provider.key, ANTHROPIC_BASE_URL: provider.url },

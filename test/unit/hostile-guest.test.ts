@@ -100,7 +100,9 @@ test.each([
 ])('a guest that sends back %o gets no diff', async (file, bytes) => {
   const { session } = await sessionWith(() => ({
     'workspace.capture': (_, { send }) =>
-      send({ state: 'present', mode: '100644', stamp: '', ...file }, Buffer.from(bytes)).then(() => null),
+      send({ state: 'present', mode: '100644', stamp: '', ignored: false, ...file }, Buffer.from(bytes)).then(
+        () => null,
+      ),
   }))
   await expect(session.diff(signal)).rejects.toMatchObject({ code: 'protocol_error' })
 })

@@ -3,6 +3,8 @@ import { existsSync, rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { decodePackets } from '../../src/protocol/packets.js'
+import { walk } from '../../src/protocol/walk.js'
+import { inheritedRules } from '../../src/sdk/folder/inherited-rules.js'
 import { Source } from '../../src/sdk/folder/source.js'
 import { folderWith, git, put, repositoryWith } from '../support/folders.js'
 
@@ -10,7 +12,7 @@ async function copy(dir: string, options = {}) {
   const source = await Source.scan(dir, { include: [], exclude: '/nowhere', ...options })
   const files = {}
   for await (const { head, body } of decodePackets(source.packets(), { headBytes: 1e4, bodyBytes: 1e6 }))
-    files[head.path] = `${body}`
+    if (head.path) files[head.path] = `${body}`
   return {
     files,
     paths: Object.keys(files),
@@ -62,6 +64,39 @@ test('a folder inside a repository gives its own files, even if the repository i
   put(dir, { 'part/b.log': '', 'scratch/c': '' })
   expect((await copy(join(dir, 'part'))).paths).toEqual(['a'])
   expect((await copy(join(dir, 'scratch'))).paths).toEqual(['c'])
+})
+
+test('a repository that git cannot read is an error, in a folder inside it too', async () => {
+  const dir = repositoryWith({ '.gitignore': 'credentials.json\n', 'part/a': '' })
+  put(dir, { '.git/index': 'damaged' })
+  await expect(copy(join(dir, 'part'))).rejects.toMatchObject({ code: 'io_error' })
+})
+
+test('the rules from outside a folder mean inside it what they mean to git', async () => {
+  const rules = '*.log\n!keep.log\n/top\npackages/*/dist/\n**/app/gen\n/other/**\npackages/**/tmp\n'
+  const names = [
+    'a.log',
+    'keep.log',
+    'top',
+    'dist/x',
+    'src/dist/x',
+    'gen',
+    'x/app/gen',
+    'other/x',
+    'y/tmp',
+    'mine',
+    'near',
+  ]
+  const dir = repositoryWith({ '.gitignore': rules, 'packages/.gitignore': '/app/near\n' })
+  const root = join(dir, 'packages/app')
+  put(dir, { '.git/info/exclude': 'mine\n' })
+  put(root, Object.fromEntries(names.map((name) => [name, ''])))
+  const kept = [...walk(root, { rules: await inheritedRules(root) })].sort()
+  expect(kept).toEqual(['keep.log', 'other/x', 'src/dist/x', 'top'])
+  expect(kept).toEqual((await copy(root)).paths)
+
+  put(dir, { '.gitignore': '*\n' })
+  expect(await inheritedRules(root)).toEqual([])
 })
 
 test('no symlink is followed, not even one that has replaced a tracked folder', async () => {

@@ -21,10 +21,12 @@ function client(home: Home, rest: string) {
 
 test('clients that start at once share one daemon, in a private home', async () => {
   const home = new Home()
+  home.configure('')
   const runs = await Promise.all(Array.from({ length: 6 }, () => home.cli(['session', 'list', '--json'])))
   expect(runs).toEqual(runs.map(() => ({ code: 0, stdout: '[]\n', stderr: '' })))
   await expect.poll(() => home.daemons.length).toBe(1)
   expect(statSync(home.folder).mode & 0o777).toBe(0o700)
+  expect(statSync(join(home.folder, 'hutch.db')).mode & 0o777).toBe(0o600)
   expect(statSync(join(home.folder, 'daemon.sock')).mode & 0o777).toBe(0o600)
 })
 

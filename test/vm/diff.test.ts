@@ -141,6 +141,46 @@ test('ignored files stay out of the diff unless they came in or were committed, 
   expect(existsSync(join(dir, '.git/hooks/pre-commit'))).toBe(false)
 })
 
+test('a worktree with a submodule goes in, and an edit in each comes back', async () => {
+  const main = repositoryWith({ top: '1\n' })
+  git(main, 'submodule', 'add', repositoryWith({ inner: '1\n' }), 'lib')
+  git(main, 'commit', '-m', 'Add a submodule')
+  const dir = join(folderWith(), 'tree')
+  git(main, 'worktree', 'add', dir)
+  git(dir, 'submodule', 'update', '--init')
+  await using session = await home.open({ dir })
+  await sh(session, 'test ! -e lib/.git && echo 2 | tee -a top lib/inner')
+  await session.apply()
+  expect([git(dir, 'status', '--short'), git(join(dir, 'lib'), 'status', '--short')]).toEqual([
+    ' m lib\n M top\n',
+    ' M inner\n',
+  ])
+})
+
+test('ignore rules from above the folder apply, as do those added after a diff, unless the owner has the file', async () => {
+  const dir = join(repositoryWith({ '.gitignore': 'dist/\n', 'part/a': '' }), 'part')
+  await using session = await home.open({ dir })
+  await sh(session, 'echo 1 > applied.tmp')
+  await session.apply()
+  expect(await sh(session, 'mkdir dist; touch dist/out junk.tmp; git status --short')).toBe(
+    '?? applied.tmp\n?? junk.tmp',
+  )
+  expect(summary(await session.diff())).toEqual(['added junk.tmp'])
+  await sh(session, `echo '*.tmp' > .gitignore; echo 2 > applied.tmp`)
+  expect(summary(await session.diff())).toEqual(['added .gitignore', 'modified applied.tmp'])
+})
+
+test('a file that cannot come back is named, and neither blocks the rest nor arrives stale', async () => {
+  const dir = folderWith({ '.env': 'REAL=1', big: 'old' })
+  await using session = await home.open({ dir })
+  await sh(session, 'echo FAKE=1 > .env; echo new > big; touch fine')
+  expect(summary(await session.diff())).toEqual(['modified big', 'added fine'])
+  await sh(session, 'truncate -s 101M big')
+  expect((await session.diff()).leftOut.map(({ path }) => path).sort()).toEqual(['.env', 'big'])
+  await session.apply()
+  expect(contentsOf(dir)).toEqual({ '.env': 'REAL=1', big: 'old', fine: '' })
+})
+
 test('the diff does not depend on git in the guest, or on times that the guest can set', async () => {
   await using session = await home.open({ dir: repositoryWith({ a: '1\n' }) })
   await sh(session, 'rm -rf .git; touch -r a /tmp/time; echo 2 > a; touch -r /tmp/time a; sleep 0.1')

@@ -64,6 +64,8 @@ describe.each(FORMATS)('in the $format format', ({ format, model }) => {
     expect(tools).toEqual(['list_files', 'read_file', 'search', 'apply_patch', 'run_command'])
     expect(raw.includes(signatureOf('First, look around.'))).toBe(format === 'Anthropic')
 
+    expect(raw.includes('"cache_control"')).toBe(format === 'Anthropic')
+
     expect(contentsOf(dir)).toEqual(before)
     expect((await session.diff()).files).toMatchObject([{ path: 'median.js', linesAdded: 1, linesRemoved: 1 }])
     await session.apply()
@@ -174,6 +176,29 @@ describe('the builtin tools', () => {
     expect(first).toMatch(/2000\tline 2000\n\[… 500 more lines; go on with offset 2001 …\]$/)
     expect(rest).toBe('2499\tline 2499\n2500\tline 2500')
     expect(output).toMatch(/^1\n2\n.*bytes cut.*\n100000\n\[exit code 0\]$/s)
+  })
+
+  test('a glob narrows a listing or a search, and never widens it to ignored files', async () => {
+    const dir = folderWith({ '.gitignore': '*.log\n', 'a.ts': 'main', 'src/b.ts': 'main', 'src/deep/c.js': 'main' })
+    await using session = await home.open({ dir })
+    expect(
+      await use(
+        session,
+        ['apply_patch', { patch: '--- /dev/null\n+++ b/src/x.log\n+main\n' }],
+        ['list_files', { glob: '*' }],
+        ['list_files', { glob: 'src/**/*.{ts,js}' }],
+        ['list_files', { path: 'src', glob: '!*.js' }],
+        ['search', { pattern: 'main', glob: '**/*' }],
+        ['search', { pattern: 'main', path: 'src/b.ts' }],
+      ),
+    ).toEqual([
+      'Created src/x.log\nNote: src/x.log is ignored by git, so the owner will not get it.',
+      '.gitignore\na.ts\nsrc/b.ts\nsrc/deep/c.js',
+      'src/b.ts\nsrc/deep/c.js',
+      'src/b.ts',
+      'a.ts:1:main\nsrc/b.ts:1:main\nsrc/deep/c.js:1:main',
+      'src/b.ts:1:main',
+    ])
   })
 
   test("file tools have the rights of user, not the agent's", async () => {

@@ -4,7 +4,7 @@ import type { ApprovalRequest, OpenOptions, Session, TurnOptions } from '../../s
 import { sayLeftOut, summarise } from '../diff-view.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession, resumeSession } from '../open.js'
-import { canAsk, confirm, PROGRAM, paint, printJson, say } from '../terminal.js'
+import { canAsk, confirm, PROGRAM, paint, printJson, say, showProgress } from '../terminal.js'
 import { commandBlock, TurnView } from '../turn-view.js'
 
 export interface RunFlags extends Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo'> {
@@ -29,7 +29,7 @@ export async function run(
   const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
   const failure = await playTurn(session, prompt, turn, json ? printJson : (event) => view.show(event))
   // The work of a turn that failed is still there to review, but what must be reported is the turn's failure.
-  if (!json) await sayNextSteps(session).catch((error) => Promise.reject(failure ?? error))
+  if (!json) await sayNextSteps(session, signal).catch((error) => Promise.reject(failure ?? error))
   if (failure) throw failure
 }
 
@@ -64,8 +64,10 @@ function approver(mode: RunFlags['approve'], { showCommand }: { showCommand: boo
   }
 }
 
-async function sayNextSteps(session: Session): Promise<void> {
-  const diff = await session.diff()
+async function sayNextSteps(session: Session, interrupt: AbortSignal): Promise<void> {
+  showProgress({ level: 'detail', text: 'Collecting the changes' })
+  // A Ctrl-C that ended the turn is spent, and the next one exits.
+  const diff = await session.diff(interrupt.aborted ? {} : { signal: interrupt })
   say(summarise(diff, 20))
   sayLeftOut(diff)
   say()

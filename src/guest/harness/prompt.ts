@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { WORKSPACE } from '../../protocol/workspace.js'
 import { readChunks } from '../files.js'
+import { sourceContext } from '../workspace.js'
 import { decodeText } from './text.js'
 
 const INSTRUCTION_FILES = ['agents.md', 'claude.md']
@@ -12,8 +13,16 @@ export function systemPrompt({ sudo }: { sudo: boolean }): string {
     `The machine has no network, so nothing can be downloaded or installed. Commands run as "user", ${sudo ? 'with' : 'without'} sudo.`,
     'Look with list_files, read_file and search, and edit with apply_patch: these need no approval. The owner may be asked about each run_command and may deny it. Ask for independent things in one reply.',
     'Check your work where you can. End with a short, truthful account of what you changed and what you could not verify.',
+    ...withheldFiles(),
     ...projectInstructions(),
   ].join('\n\n')
+}
+
+function withheldFiles(): string[] {
+  const paths = sourceContext().withheld.slice(0, 50)
+  const preface =
+    'The owner has these files, but they were not copied in, and any that you make in their place do not go back'
+  return paths.length > 0 ? [`${preface}: ${JSON.stringify(paths)}`] : []
 }
 
 /** The first readable one of the instruction files, in any letter case. It is only ever text for the model. */

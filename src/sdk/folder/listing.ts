@@ -1,10 +1,9 @@
-import { execFile } from 'node:child_process'
 import { existsSync, lstatSync } from 'node:fs'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { HutchError } from '../../protocol/errors.js'
 import { type WalkOptions, walk } from '../../protocol/walk.js'
-import { requireTreeSize } from '../../protocol/workspace.js'
+import { ancestorsOf, requireTreeSize } from '../../protocol/workspace.js'
+import { git } from './git.js'
 
 /**
  * The paths that make up the project in `root`. In a repository git decides: tracked files, and untracked ones that
@@ -29,26 +28,15 @@ function isRepository(path: string): boolean {
 }
 
 async function askGit(root: string): Promise<string[] | undefined> {
-  const git = (...args: string[]): Promise<{ stdout: string }> =>
-    promisify(execFile)('git', ['-c', 'core.fsmonitor=false', '-c', 'safe.bareRepository=explicit', ...args], {
-      cwd: root,
-      env: withoutRepositoryVariables(),
-      maxBuffer: 512 * 1024 * 1024,
-    })
-  const isTop = existsSync(join(root, '.git'))
-  try {
-    const { stdout } = await git('ls-files', '-z', '--cached', '--others', '--exclude-standard')
-    // To a repository that ignores it, a folder is empty. It is a plain folder, then.
-    return stdout || isTop ? stdout.split('\0').slice(0, -1) : undefined
-  } catch (error) {
-    if (!isTop) return undefined
+  const top = ['/', ...ancestorsOf(`${root.slice(1)}/`).map((path) => `/${path}`)].findLast((folder) =>
+    existsSync(join(folder, '.git')),
+  )
+  if (!top) return undefined
+  // Walking the folder instead would copy in what the repository ignores.
+  const listing = await git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard').catch((error) => {
     const reason = (error as { stderr?: string }).stderr?.trim() || HutchError.from(error).message
     throw new HutchError('io_error', `git cannot list the files of ${root}: ${reason}`, 'Make "git status" work there.')
-  }
-}
-
-/** Under a git hook these would point every call at the hook's own repository. */
-function withoutRepositoryVariables(): NodeJS.ProcessEnv {
-  const pointers = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !pointers.test(name)))
+  })
+  // To a repository that ignores it, a folder is empty. It is a plain folder, then.
+  return listing || top === root ? listing.split('\0').slice(0, -1) : undefined
 }

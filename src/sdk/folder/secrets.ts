@@ -7,7 +7,7 @@ const NAMES = [
   /\.(p12|pfx|jks|keystore|ppk|kdbx|tfstate(\.backup)?)$/,
 ]
 
-/** `.env.example` and its like hold no values, and code that is merely named after `.env` is source. */
+/** `.env.example` and its like hold no values. */
 const HARMLESS = /[.-](example|sample|template|dist|defaults|schema)(\.\w+)?$|(^|\/)(example|sample|template)\.env$/
 
 /** A PEM header with a key's body under it, as it stands in a file of its own or inside a JSON or YAML string. */

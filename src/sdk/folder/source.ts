@@ -3,9 +3,17 @@ import { join, relative, resolve } from 'node:path'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
 import { encodePacket } from '../../protocol/packets.js'
 import { inline } from '../../protocol/plain-text.js'
-import type { LeftOut } from '../../protocol/schemas.js'
+import type { LeftOut, SourceContext } from '../../protocol/schemas.js'
 import { matcherOf, walk } from '../../protocol/walk.js'
-import { ancestorsOf, MAX_FILE_BYTES, modeOf, pathProblem, requireTreeSize } from '../../protocol/workspace.js'
+import {
+  ancestorsOf,
+  MAX_FILE_BYTES,
+  MAX_WITHHELD,
+  modeOf,
+  pathProblem,
+  requireTreeSize,
+} from '../../protocol/workspace.js'
+import { inheritedRules } from './inherited-rules.js'
 import { listProject } from './listing.js'
 import { holdsSecret, isSecretName } from './secrets.js'
 
@@ -26,6 +34,7 @@ export class Source {
   readonly #files: { path: string; stat: Stats; forced: boolean }[] = []
   readonly #realFolders = new Map<string, boolean>()
   #unmatched: string[] = []
+  #ignoreRules: string[] = []
 
   private constructor(readonly root: string) {}
 
@@ -37,7 +46,11 @@ export class Source {
     const source = new Source(realpathSync(dir))
     const { root } = source
 
-    const listed = await listProject(root, (path) => source.leftOut.push({ path: path || '.', reason: UNREADABLE }))
+    const [listed, ignoreRules] = await Promise.all([
+      listProject(root, (path) => source.leftOut.push({ path: path || '.', reason: UNREADABLE })),
+      inheritedRules(root),
+    ])
+    source.#ignoreRules = ignoreRules
     const everything = include.length > 0 ? [...walk(root, { all: true, onUnreadable() {} })] : []
     const patterns = include.map((pattern) => pattern.replace(/^\.\//, '/'))
     const wanted = matcherOf(patterns)
@@ -71,7 +84,8 @@ export class Source {
       batch = []
       size = 0
     }
-    yield Buffer.concat(batch)
+    const withheld = this.leftOut.slice(0, MAX_WITHHELD).map(({ path }) => path)
+    yield Buffer.concat([...batch, encodePacket({ ignoreRules: this.#ignoreRules, withheld } satisfies SourceContext)])
   }
 
   /** What the owner should know about the copy. Complete once `packets` has been read. */

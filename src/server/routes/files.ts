@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/api.js'
 import { HutchError } from '../../protocol/errors.js'
 import { decodePackets, PACKETS_TYPE, type Packet } from '../../protocol/packets.js'
-import { type SourceFile, sourceFileSchema } from '../../protocol/schemas.js'
+import { type SourcePart, sourcePartSchema } from '../../protocol/schemas.js'
 import { MAX_FILE_BYTES } from '../../protocol/workspace.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, answersStream, byId, clientSignal, type Env, router, stream } from '../http.js'
@@ -18,11 +18,11 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
     createRoute({
       method: 'put',
       path: '/sessions/{id}/source',
-      request: { params: byId, body: { content: { [PACKETS_TYPE]: { schema: sourceFileSchema } } } },
+      request: { params: byId, body: { content: { [PACKETS_TYPE]: { schema: sourcePartSchema } } } },
       responses: answersNothing,
     }),
     async (c) => {
-      const files = sourceFiles(c.env.incoming.iterator({ destroyOnReturn: false }))
+      const files = sourceParts(c.env.incoming.iterator({ destroyOnReturn: false }))
       await sessions.get(c.req.param('id')).load(files, clientSignal(c))
       return c.body(null, 204)
     },
@@ -75,10 +75,10 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
   return app
 }
 
-async function* sourceFiles(body: AsyncIterable<Buffer>): AsyncGenerator<Packet<SourceFile>> {
+async function* sourceParts(body: AsyncIterable<Buffer>): AsyncGenerator<Packet<SourcePart>> {
   try {
-    for await (const packet of decodePackets(body, { headBytes: 16_384, bodyBytes: MAX_FILE_BYTES })) {
-      yield { head: sourceFileSchema.parse(packet.head), body: packet.body }
+    for await (const packet of decodePackets(body, { headBytes: 4 * 1024 * 1024, bodyBytes: MAX_FILE_BYTES })) {
+      yield { head: sourcePartSchema.parse(packet.head), body: packet.body }
     }
   } catch (thrown) {
     const { code } = HutchError.from(thrown)

@@ -2,8 +2,8 @@ import { closeSync, openSync } from 'node:fs'
 import { HutchError } from '../../protocol/errors.js'
 import type { Packet } from '../../protocol/packets.js'
 import { inline } from '../../protocol/plain-text.js'
-import type { SourceFile } from '../../protocol/schemas.js'
-import { modeOf, pathProblem, requireTreeSize, USER_ID } from '../../protocol/workspace.js'
+import type { SourceContext, SourcePart } from '../../protocol/schemas.js'
+import { modeOf, pathProblem, requireTreeSize, SOURCE_CONTEXT_FILE, USER_ID } from '../../protocol/workspace.js'
 import { FileBatch, type Trees } from '../trees.js'
 import { ErofsWriter } from './erofs.js'
 import { RepositoryWriter } from './repository.js'
@@ -13,7 +13,7 @@ import { RepositoryWriter } from './repository.js'
  * them in an emulated guest would take twenty times as long.
  */
 export async function loadSource(
-  files: AsyncIterable<Packet<SourceFile>>,
+  files: AsyncIterable<Packet<SourcePart>>,
   trees: Trees,
   diskPath: string,
 ): Promise<void> {
@@ -25,7 +25,12 @@ export async function loadSource(
     const repository = new RepositoryWriter((...file) => disk.add(...file), mtime)
     const batch = new FileBatch(trees)
     const total = { files: 0, bytes: 0 }
+    let context: SourceContext = { ignoreRules: [], withheld: [] }
     for await (const { head, body: bytes } of files) {
+      if (!('path' in head)) {
+        context = head
+        continue
+      }
       const { path } = head
       const mode = modeOf(head.mode)
       const problem = pathProblem(path)
@@ -40,7 +45,8 @@ export async function loadSource(
       repository.add(path, mode, bytes)
       batch.add({ path, version: { mode, bytes } })
     }
-    repository.finish()
+    disk.add(SOURCE_CONTEXT_FILE, 0o100644, Buffer.from(JSON.stringify(context)))
+    repository.finish(context.ignoreRules)
     disk.finish()
     batch.flush()
     trees.startBaseline()

@@ -46,7 +46,7 @@ export class RepositoryWriter {
     this.#entries.push({ path: Buffer.from(path), mode, id: this.#object('blob', bytes), size: bytes.length })
   }
 
-  finish(): void {
+  finish(ignoreRules: string[]): void {
     // Sorted by whole path, the entries of each folder are in the order that git wants for a tree too.
     const entries = this.#entries.sort((a, b) => a.path.compare(b.path))
     const signature = `${AUTHOR.name} <${AUTHOR.email}> ${this.mtime} +0000`
@@ -56,6 +56,7 @@ export class RepositoryWriter {
       HEAD: 'ref: refs/heads/main\n',
       'refs/heads/main': `${this.#object('commit', Buffer.from(commit)).toString('hex')}\n`,
       config: CONFIG,
+      'info/exclude': ignoreRules.map((rule) => `${rule}\n`).join(''),
       index: this.#index(entries),
     }
     // git trusts only an index that is newer than the files in it.

@@ -9,6 +9,8 @@ export interface Hunk {
   lines: HunkLine[]
   /** The line of the old file at which the header says that it starts. Only a hint. */
   start?: number
+  /** What git writes after the numbers: the start of a line somewhere above. Only a hint. */
+  heading?: string | undefined
   /** Lines, such as a function's signature, that the hunk comes after. */
   anchors: string[]
   /** It belongs at the end of the file. */

@@ -2,20 +2,20 @@ import * as fs from 'node:fs'
 import { dirname, relative, resolve } from 'node:path'
 import { HutchError } from '../../../protocol/errors.js'
 import { MAX_TEXT_BYTES } from '../text.js'
-import { type FileEdit, PatchError } from './edits.js'
+import { type FileEdit, type Hunk, PatchError } from './edits.js'
 import { parsePatch } from './parse.js'
 import { patchText } from './patch-text.js'
 
 /** A file, a symlink with its target as its bytes, or nothing. */
 type Entry = { bytes: Buffer; mode: number; isLink?: boolean } | undefined
 
-/** Applies all of `patch` under `root`, or none of it. Returns a line for each file. */
-export function patchFolder(root: string, patch: string): string[] {
+/** Applies all of `patch` under `root`, or none of it. Returns a line for each file, and the paths that are new. */
+export function patchFolder(root: string, patch: string): { summary: string[]; created: string[] } {
   const draft = new Draft(fs.realpathSync(root))
   try {
     const summary = parsePatch(patch).map((edit) => draft.edit(edit))
     draft.commit()
-    return summary
+    return { summary, created: draft.created() }
   } catch (error) {
     throw new PatchError(`${HutchError.from(error).message}\nNo file was changed.`)
   }
@@ -36,8 +36,8 @@ class Draft {
     const source = from === undefined ? undefined : this.#resolve(from, inPlace)
     const old = source === undefined ? undefined : this.#read(source)
     // Models often write a new file as a change to an empty one.
-    const onlyAdds = inPlace && hunks.length > 0 && hunks.every(({ lines }) => lines.every(({ kind }) => kind === '+'))
-    if (from !== undefined && !old && !onlyAdds) throw new PatchError(`${from} does not exist.`)
+    const isFromEmpty = inPlace && hunks.length === 1 && hunks[0]?.start === 0
+    if (from !== undefined && !old && !isFromEmpty) throw new PatchError(`${from} does not exist.`)
     if (source !== undefined && !copy) this.#after.set(source, undefined)
     if (to === undefined) return `Deleted ${from}`
 
@@ -47,10 +47,7 @@ class Draft {
     if (inPlace && hunks.length === 0 && executable === undefined)
       throw new PatchError(`The patch has no hunk for ${to}.`)
     if (old?.isLink && hunks.length > 0) throw new PatchError(`${from} is a symlink. Edit the file that it points to.`)
-    // In a new file, a line that lost its "+" can only be meant as added.
-    const lines = hunks.flatMap((hunk) => hunk.lines).filter((line) => line.kind !== '-')
-    const whole = { ...hunks.at(-1), anchors: [], lines: lines.map(({ text }) => ({ kind: '+' as const, text })) }
-    const bytes = patchText(old?.bytes ?? Buffer.alloc(0), old ? hunks : [whole], to)
+    const bytes = old ? patchText(old.bytes, hunks, to) : newFile(hunks, to)
     const mode = old?.mode ?? 0o644
     this.#after.set(destination, {
       ...old,
@@ -59,6 +56,11 @@ class Draft {
     })
     if (!old) return `Created ${to}`
     return inPlace ? `Edited ${to}` : `${copy ? 'Copied' : 'Renamed'} ${from} to ${to}`
+  }
+
+  created(): string[] {
+    const paths = [...this.#after].flatMap(([path, entry]) => (entry && !this.#before.get(path) ? [path] : []))
+    return paths.map((path) => relative(this.#root, path))
   }
 
   commit(): void {
@@ -104,6 +106,17 @@ class Draft {
     this.#before.set(path, entry)
     return entry
   }
+}
+
+function newFile(hunks: Hunk[], path: string): Buffer {
+  const lines = hunks.flatMap((hunk) => hunk.lines)
+  const stray = lines.find(({ kind, text }) => kind === '-' || (kind === ' ' && text.trim()))
+  if (stray) {
+    const line = JSON.stringify(stray.kind + stray.text)
+    throw new PatchError(`Every line of the new file ${path} must start with "+", and ${line} does not.`)
+  }
+  const text = lines.map((line) => `${line.text}\n`).join('')
+  return Buffer.from(hunks.at(-1)?.noFinalNewline?.new ? text.slice(0, -1) : text)
 }
 
 /** Nothing, too, for a path under what is still a file. */

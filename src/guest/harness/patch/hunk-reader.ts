@@ -7,10 +7,10 @@ import { type FileEdit, type Hunk, PatchError } from './edits.js'
 export function readHunkLine(edit: FileEdit, line: string, lineNumber: number): void {
   const last = edit.hunks.at(-1)
   if (line.startsWith('@@')) {
-    const [, start, anchor] = /^@@+\s*(?:-(\d+)[^@]*(?:@@+.*)?$)?(.*?)(?:\s*@@+)?\s*$/.exec(line) ?? []
+    const [, start, heading, anchor] = /^@@+\s*(?:-(\d+)[^@]*(?:@@+(.*))?$)?(.*?)(?:\s*@@+)?\s*$/.exec(line) ?? []
     // Headers in a row narrow down one place.
     const hunk = last?.lines.length === 0 ? last : begin(edit)
-    if (start) hunk.start = Number(start)
+    if (start) Object.assign(hunk, { start: Number(start), heading: heading?.trim() })
     else if (anchor && /\w/.test(anchor) && !/^[-+]\w*(,\w*)?( |$)/.test(anchor)) hunk.anchors.push(anchor)
     return
   }

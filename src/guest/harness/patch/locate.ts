@@ -14,29 +14,38 @@ export interface Bearings {
 export function locate(file: string[], hunk: Hunk, { after, drift }: Bearings): number {
   const wanted = hunk.lines.filter((line) => line.kind !== '+').map((line) => line.text)
   const anchored = followAnchors(file, hunk.anchors, after)
-  if (wanted.length === 0) {
-    if (hunk.start !== undefined && !hunk.atEnd) return Math.max(0, Math.min(hunk.start + drift, file.length))
-    return anchored === undefined ? file.length : anchored + 1
-  }
+  if (wanted.length === 0) return insertionPoint(file, hunk, anchored, drift)
 
   const places = COMPARISONS.reduce<number[]>((found, key) => (found.length ? found : find(file, wanted, key)), [])
-  const [first] = places
-  if (first === undefined) throw new PatchError(explainMiss(file, wanted))
-  if (places.length === 1) return first
-
+  if (places.length === 0) throw new PatchError(explainMiss(file, wanted))
   const end = file.length - wanted.length
   if (hunk.atEnd && places.includes(end)) return end
-  const belowAnchor = anchored === undefined ? undefined : places.find((place) => place >= anchored)
-  if (belowAnchor !== undefined) return belowAnchor
-  const later = places.filter((place) => place >= after)
-  const candidates = later.length > 0 ? later : places
+  if (anchored !== undefined) {
+    const below = places.find((place) => place + wanted.length > anchored)
+    if (below !== undefined) return below
+    throw new PatchError(`it matches only above its "@@" line, which is line ${anchored + 1}.`)
+  }
+
+  const { heading } = hunk
+  const headed = heading ? file.findIndex((line) => line.includes(heading)) : -1
+  const preferences = [(place: number) => place + wanted.length > headed, (place: number) => place >= after]
+  const candidates = preferences.reduce((left, test) => (left.some(test) ? left.filter(test) : left), places)
   if (hunk.start !== undefined) {
     const expected = hunk.start - 1 + drift
     return candidates.reduce((best, place) => (Math.abs(place - expected) < Math.abs(best - expected) ? place : best))
   }
-  if (candidates.length === 1) return candidates[0] ?? first
+  if (candidates.length === 1) return candidates[0] as number
   const numbers = candidates.slice(0, 10).map((place) => place + 1)
   throw new PatchError(`it matches ${candidates.length} places, at lines ${numbers.join(', ')}. Add more context.`)
+}
+
+/** Where a hunk goes that only adds lines, and so has no text to be found by. */
+function insertionPoint(file: string[], hunk: Hunk, anchored: number | undefined, drift: number): number {
+  if (file.length === 0 || hunk.atEnd) return file.length
+  if (anchored !== undefined) return anchored + 1
+  if (hunk.anchors.length > 0) throw new PatchError(`the file has no line ${quote(hunk.anchors.at(-1))}.`)
+  if (hunk.start) return Math.max(0, Math.min(hunk.start + drift, file.length))
+  throw new PatchError('it has no context to say where it goes. To replace the whole file, delete it and create it.')
 }
 
 function find(file: string[], wanted: string[], key: (line: string) => string): number[] {

@@ -27,7 +27,7 @@ export function parseUnified(lines: string[]): FileEdit[] {
     } else if (line.startsWith('rename from ') && !(edit && inGitHeader)) {
       edit = begin({ from: pathOf(line.slice('rename from '.length)) })
       inGitHeader = true
-    } else if (edit && inGitHeader && !line.startsWith('@@')) readGitHeader(edit, line)
+    } else if (edit && inGitHeader && !/^(@@|[-+])/.test(line)) readGitHeader(edit, line)
     else if (/^(diff |Index: |index \w+\.\.|={10}|```|\*\*\* (Begin|End) Patch)/.test(line)) continue
     else if (edit) {
       inGitHeader = false
@@ -42,7 +42,8 @@ function isFileHeader(lines: string[], index: number, edit: FileEdit | undefined
   const [old, current, next] = lines.slice(index, index + 3)
   if (!old?.startsWith('--- ') || !current?.startsWith('+++ ')) return false
   if (!edit?.hunks.length || next?.startsWith('@@')) return true
-  return [old, current].every((line) => /^... (\/dev\/null|"?[ab]\/)/.test(line))
+  const names = [old, current].map((line) => line.slice(4))
+  return names.includes('/dev/null') || names.every((name) => /^"?[ab]\//.test(name))
 }
 
 function readGitHeader(edit: FileEdit, line: string): void {
@@ -77,7 +78,7 @@ function withoutPrefixes(from: string | undefined, to: string | undefined): Name
 }
 
 function pathOf(field: string): string | undefined {
-  const path = field.replace(/\t.*/, '').trim()
+  const path = field.replace(/(\t| \d{4}-\d\d-\d\d \d\d:).*/, '').trim()
   if (path === '' || /^([ab])?\/?dev\/null$/.test(path)) return undefined
   if (!/^".*"$/.test(path)) return path
   // git quotes unusual names as C does, with bytes in octal.

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { type Hunk, PatchError } from './edits.js'
+import { reindent } from './indentation.js'
 import { locate } from './locate.js'
 
 const BOM = '\ufeff'
@@ -49,9 +50,10 @@ export function patchText(bytes: Buffer, hunks: Hunk[], path: string): Buffer {
 function place(lines: Line[], hunks: Hunk[], path: string): { hunk: Hunk; start: number; number: number }[] {
   const file = lines.map((line) => line.text)
   const bearings = { after: 0, drift: 0 }
-  const placed = hunks.map((whole, index) => {
+  const placed = hunks.map((written, index) => {
     try {
-      const found = locate(file, whole, bearings)
+      const found = locate(file, written, bearings)
+      const whole = reindent(file, written, found)
       // Neighbouring hunks may share context, so only what lies between the first and last change is claimed.
       const first = whole.lines.findIndex((line) => line.kind !== ' ')
       const last = whole.lines.findLastIndex((line) => line.kind !== ' ')

@@ -10,15 +10,11 @@ export const listFiles = defineTool({
   description: `Lists the files under a folder, leaving out what .gitignore covers. Past ${MAX_LINES} lines, deeper folders are shown with the number of their files.`,
   input: z.object({
     path: guestPathSchema.or(z.literal('')).nullish().describe('The folder. Default: the project.'),
-    glob: z.string().nullish().describe('Only files that match, such as "*.test.ts".'),
+    glob: z.string().max(256).nullish().describe('Only files that match, such as "*.test.ts".'),
   }),
   writes: false,
-  async run({ path, glob }, signal) {
-    const { lines: files, complete } = await ripgrep(
-      ['--files', ...(glob ? [`--glob=${glob}`] : [])],
-      path || '.',
-      signal,
-    )
+  async run(scope, signal) {
+    const { lines: files, complete } = await ripgrep(['--files'], scope, signal)
     if (files.length === 0) return success('No files.')
     const lines = fold(files)
     const cut = lines.length > MAX_LINES || !complete ? ['[… more not shown; name a folder or a glob …]'] : []

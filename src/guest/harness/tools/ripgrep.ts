@@ -1,21 +1,30 @@
 import { WORKSPACE } from '../../../protocol/workspace.js'
+import { absolute } from '../../files.js'
 import { runProcess, runtimeProgram } from '../../processes.js'
+import { globFilter } from './glob.js'
 import { ToolError } from './tool.js'
 
 const TIMEOUT_MS = 120_000
 const MAX_BYTES = 4 * 1024 * 1024
-const COMMON = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--sort=path']
+const COMMON = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--sort=path', '--null']
+
+export interface Scope {
+  path?: string | null | undefined
+  glob?: string | null | undefined
+}
 
 /** The lines that the runtime's ripgrep prints. It is a process of its own, so that no pattern can stall the agent. */
 export async function ripgrep(
   args: string[],
-  path: string,
+  { path, glob }: Scope,
   signal: AbortSignal,
 ): Promise<{ lines: string[]; complete: boolean }> {
   const chunks = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
   const full = new AbortController()
   let bytes = 0
-  const result = await runProcess(runtimeProgram('rg', [...COMMON, ...args, '--', path === '-' ? './-' : path]), {
+  const filter = globFilter(glob)
+  const argv = runtimeProgram('rg', [...COMMON, ...filter.args, ...args, '--', absolute(path || '.')])
+  const result = await runProcess(argv, {
     timeoutMs: TIMEOUT_MS,
     signal: AbortSignal.any([signal, full.signal]),
     onOutput(stream, chunk) {
@@ -27,11 +36,17 @@ export async function ripgrep(
   }).catch((error) => {
     if (!full.signal.aborted) throw error
   })
-  const lines = Buffer.concat(chunks.stdout).toString().split('\n').slice(0, -1)
+  // A NUL ends each path. A match follows it, up to the end of the line.
+  const lines = Buffer.concat(chunks.stdout)
+    .toString()
+    .split(args.includes('--files') ? '\0' : '\n')
+    .slice(0, -1)
   if (result?.timedOut) throw new ToolError(`This took more than ${TIMEOUT_MS / 1000} s. Name a narrower path.`)
   if (lines.length === 0 && result && result.exitCode > 1) {
     throw new ToolError(Buffer.concat(chunks.stderr).toString().trim())
   }
-  const prefix = new RegExp(`^(\\.|${WORKSPACE})/`)
-  return { lines: lines.map((line) => line.replace(prefix, '')), complete: !full.signal.aborted }
+  const kept = lines
+    .map((line) => (line.startsWith(`${WORKSPACE}/`) ? line.slice(WORKSPACE.length + 1) : line))
+    .filter((line) => filter.keeps(line.split('\0')[0] ?? ''))
+  return { lines: kept.map((line) => line.replace('\0', ':')), complete: !full.signal.aborted }
 }

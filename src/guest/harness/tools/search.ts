@@ -11,15 +11,14 @@ export const search = defineTool({
   input: z.object({
     pattern: z.string().min(1).max(4096).describe('A regular expression.'),
     path: guestPathSchema.or(z.literal('')).nullish().describe('A file or folder. Default: the project.'),
-    glob: z.string().nullish().describe('Only files that match, such as "*.py".'),
+    glob: z.string().max(256).nullish().describe('Only files that match, such as "*.py".'),
     ignore_case: z.boolean().nullish(),
   }),
   writes: false,
-  async run({ pattern, path, glob, ignore_case }, signal) {
+  async run({ pattern, ignore_case, ...scope }, signal) {
     const args = ['--line-number', '--with-filename', '--crlf', '--max-columns=300', '--max-columns-preview']
-    if (glob) args.push(`--glob=${glob}`)
     if (ignore_case) args.push('--ignore-case')
-    const { lines, complete } = await ripgrep([...args, `--regexp=${pattern}`], path || '.', signal)
+    const { lines, complete } = await ripgrep([...args, `--regexp=${pattern}`], scope, signal)
     if (lines.length === 0) return success('No matches.')
     const shown = lines.slice(0, MAX_MATCHES).map((line) => line.replace(/\r$/, ''))
     const more = lines.length - shown.length
