@@ -1,0 +1,51 @@
+const KERNELS = '/run/hutch/agent'
+
+interface Cell {
+  id: number
+  code: string
+}
+
+interface Language {
+  /** Starts the kernel, under `bash -c`. */
+  command: string
+  /** What to write to the kernel's stdin to run a cell. */
+  encode(cell: Cell): string
+}
+
+export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', Language> = {
+  python: {
+    command: `${need('python3', 'python3-ipython')}; PYTHONUNBUFFERED=1 exec python3 ${KERNELS}/python.py`,
+    encode: jsonLine,
+  },
+  javascript: node('javascript'),
+  typescript: node('typescript'),
+  bash: {
+    command: `exec bash --rcfile ${KERNELS}/bashrc.sh --noediting -i`,
+    // Sourced outside any function, so that what the cell declares is global. bashrc.sh opens fds 61 and 62.
+    encode: ({ id, code }) =>
+      `__hutch_begin ${id}; . /proc/self/fd/60 60<<<${quote(code)} </dev/null 2>&62 61>&- 62>&-\n`,
+  },
+}
+
+function node(language: string): Language {
+  // Stopping a busy callback leaves Node's stack of async ids uneven, which the check would take for a crash.
+  const flags = '--no-force-async-hooks-checks --disable-warning=ExperimentalWarning'
+  return {
+    // Node cannot move a descriptor by itself.
+    command: `${need('node', 'nodejs')}; exec node ${flags} ${KERNELS}/node-kernel.cjs ${language} 5<&0 </dev/null`,
+    encode: jsonLine,
+  }
+}
+
+function need(program: string, debianPackage: string): string {
+  const message = `This template has no ${program}. Add ${debianPackage} to it.`
+  return `hash ${program} 2>/dev/null || { echo ${quote(message)} >&2; exit 127; }`
+}
+
+function jsonLine({ id, code }: Cell): string {
+  return `${JSON.stringify({ id, code })}\n`
+}
+
+function quote(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`
+}
