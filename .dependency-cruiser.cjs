@@ -2,6 +2,7 @@
 const LAYERS = {
   protocol: [],
   guest: ['protocol'],
+  kernels: [],
   store: ['protocol'],
   broker: ['protocol', 'store'],
   templates: ['protocol', 'store'],

@@ -1,11 +1,13 @@
 // `npm run bench`: set up, then bundle and run bench/main.ts.
+import { rmSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import { setUp } from './set-up.mjs'
 import { ROOT } from './stamps.mjs'
 
 await setUp()
 const { build } = await import('esbuild')
-const outfile = `${ROOT}/node_modules/.cache/hutch-bench.mjs`
+// Inside the package, where "hutch" can be imported by name.
+const outfile = `${ROOT}/dist/bench.mjs`
 await build({
   entryPoints: [`${ROOT}/bench/main.ts`],
   outfile,
@@ -15,4 +17,4 @@ await build({
   format: 'esm',
   target: 'node20.19',
 })
-await import(pathToFileURL(outfile).href)
+await import(pathToFileURL(outfile).href).finally(() => rmSync(outfile))

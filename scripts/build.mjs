@@ -1,6 +1,6 @@
 // Bundles the SDK, the CLI, the daemon and the guest agent into dist/, with the SDK's types.
 import { execFileSync } from 'node:child_process'
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
 import { BUILD_STAMP, ROOT, sourceStamp } from './stamps.mjs'
 
@@ -34,8 +34,21 @@ await Promise.all([
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
   }),
   // The guest has no node_modules.
-  build({ ...common, entryPoints: { agent: 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
+  build({ ...common, entryPoints: { 'agent/agent': 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
+  build({
+    ...common,
+    entryPoints: {
+      'agent/node-kernel': 'src/kernels/node/main.ts',
+      'agent/typescript': 'src/kernels/node/typescript.ts',
+    },
+    outExtension: { '.js': '.cjs' },
+    format: 'cjs',
+    minify: true,
+  }),
 ])
+for (const entry of readdirSync(`${ROOT}/src/kernels`, { withFileTypes: true })) {
+  if (entry.isFile()) copyFileSync(`${ROOT}/src/kernels/${entry.name}`, `${ROOT}/dist/agent/${entry.name}`)
+}
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], {
   cwd: ROOT,
   stdio: ['ignore', 2, 2],

@@ -14,6 +14,7 @@ const PACKAGES = {
   fakeroot: '/usr/bin/fakeroot',
   git: '/usr/bin/git',
   mmdebstrap: '/usr/bin/mmdebstrap',
+  openssl: '/usr/bin/openssl',
   uidmap: '/usr/bin/newuidmap',
 }
 

@@ -1,36 +1,66 @@
 import type { Duplex } from 'node:stream'
 import type { Check } from '../protocol/api.js'
-import type { Job } from '../templates/image-cache.js'
+import type { Capability, Isolation } from '../protocol/sandbox-api.js'
+import type { Removal } from '../templates/disk-usage.js'
+import type { Job, Recipe } from '../templates/image-cache.js'
 import type { Image } from '../templates/manifest.js'
 import type { Requirement } from '../templates/programs.js'
 
-export interface Resources {
-  cpus: number
-  memoryMiB: number
+/** Each is null where the backend cannot enforce it. */
+export interface Limits {
+  cpus: number | null
+  memoryMiB: number | null
+  diskMiB: number | null
 }
 
-export interface MachineSpec extends Resources {
+export interface MachineSpec extends Limits {
+  id: string
   /** The sandbox's own folder. Its disk is made here at the first start, and used again at every later one. */
   folder: string
+  /** A build of the recipe that `imageFor` gave. */
   template: Image
-  /** A read-only disk with the files of the workspace. The guest does not read it until it is told to. */
-  source: string
 }
 
-/** A guest whose agent waits for the host's hello. It never outlives the daemon. */
+/** A guest whose agent waits for the host's hello. It outlives the daemon only to write out its disk. */
 export interface Machine {
   transport: Duplex
   /** Cuts the power, and resolves once the disk is free. */
   stop(): Promise<void>
 }
 
+/** Writes a session's source in the form that a backend's guest reads. Modes are those of `lstat`; times in seconds. */
+export interface SourceWriter {
+  add(path: string, mode: number, bytes: Buffer, mtime?: number): void
+  finish(): void
+}
+
 /** What isolates a sandbox. */
 export interface Backend {
-  /** The programs that it needs at run time. */
-  requirements(): Requirement[]
+  capabilities(): Capability[]
+  /** How well it isolates on this host. Finding that out may take a trial. */
+  isolation(job: Job): Promise<Isolation>
+
+  /** The programs that it needs now, given what it still has to build for `template`. */
+  requirements(template: Recipe): Requirement[]
   /** Its state, for `hutch doctor`. Builds and boots nothing. */
   check(): Promise<Check[]>
   /** Does the slow work that the first start would. `probeAgain` forgets what it had learnt about this host. */
-  prepare(resources: Resources, job: Job, options: { probeAgain: boolean }): Promise<void>
+  prepare(template: Recipe, job: Job, options: { probeAgain: boolean }): Promise<void>
+  /** What it has built that a sandbox of `template` with the default limits would use. */
+  currentImages(template: Recipe): Promise<Recipe[]>
+  /** Removes whatever else it keeps in the cache, apart from what was made from these images. */
+  prune(kept: Image[]): Promise<Removal[]>
+
+  /** The form of `template` that a sandbox with these limits stands on. */
+  imageFor(template: Recipe, limits: Limits): Recipe
+  /** The source may be written while the machine starts. The guest does not read it until it is told to. */
+  sourceWriter(fd: number, mtime: number): SourceWriter
   start(spec: MachineSpec, job: Job): Promise<Machine>
+  /** What a sandbox's folder takes on the host's disk. */
+  diskBytes(folder: string): Promise<number>
+  /** Removes the folder of a stopped sandbox. */
+  remove(folder: string): Promise<void>
 }
+
+/** In every sandbox's folder. */
+export const SOURCE_FILE = 'source'

@@ -57,6 +57,17 @@ export function describeProviders({ providers }: Config): ProviderInfo[] {
   })
 }
 
+/** For a caller who may not choose where the host's requests go. Ignoring its URL would send its key elsewhere. */
+export function refuseClientUrls(variables: Variables, config: Config): void {
+  const name = describeProviders(config).find(({ urlVariable }) => urlVariable && variables[urlVariable])?.urlVariable
+  if (!name) return
+  throw new HutchError(
+    'permission_denied',
+    `This daemon does not take ${name} from its clients.`,
+    'Unset it. Its owner can name the provider in config.yaml, or add --allow-client-urls to "hutch serve".',
+  )
+}
+
 /** Splits `provider/model`. The model's own name may have slashes, as OpenRouter's do. */
 export function parseModel(model: string, config: Config): { provider: ProviderInfo; modelId: string } {
   const [, name, modelId] = /^([^/]+)\/(.+)$/.exec(model.trim()) ?? []

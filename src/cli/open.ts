@@ -1,17 +1,31 @@
+// The SDK's ways in, on a host that may still lack QEMU.
+import type { BackendName } from '../protocol/sandbox-api.js'
 import { Host } from '../sdk/host.js'
-import { type OpenOptions, type ResumeOptions, Session } from '../sdk/session.js'
+import type { CreateOptions, Sandbox } from '../sdk/sandbox/sandbox.js'
+import type { OpenOptions, ResumeOptions, Session } from '../sdk/session.js'
 import { installPackages } from './packages.js'
 import { showProgress } from './terminal.js'
 
-/** `Session.open`, on a host that may still lack QEMU. */
+async function installFor(backend: BackendName | undefined): Promise<void> {
+  if (!process.env.HUTCH_URL?.trim()) await installPackages(await new Host().missingPackages(backend))
+}
+
 export async function openSession(options: OpenOptions): Promise<Session> {
-  await installPackages(await new Host().missingPackages())
+  const { Session } = await import('../sdk/session.js')
+  await installFor(options.backend)
   return Session.open({ onProgress: showProgress, ...options })
 }
 
 export async function resumeSession(id: string, options: ResumeOptions = {}): Promise<Session> {
+  const { Session } = await import('../sdk/session.js')
   // The session is looked up first, so that a mistyped id installs nothing.
   const session = await Session.resume(id, { onProgress: showProgress, ...options })
-  await installPackages(await new Host().missingPackages())
+  await installFor((await session.sandbox.info()).backend)
   return session
+}
+
+export async function createSandbox(options: CreateOptions): Promise<Sandbox> {
+  const { Sandbox } = await import('../sdk/sandbox/sandbox.js')
+  await installFor(options.backend)
+  return Sandbox.create({ onProgress: showProgress, ...options })
 }

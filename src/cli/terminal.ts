@@ -1,6 +1,7 @@
 // Results go to stdout and all else to stderr. Without a terminal nothing prompts.
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { exitCodeOf, HutchError } from '../protocol/errors.js'
 import type { Progress } from '../protocol/events.js'
 import { plain, visible } from '../protocol/plain-text.js'
 
@@ -24,6 +25,26 @@ export function write(stream: NodeJS.WriteStream, text: string): void {
 
 export const print = (line = ''): void => write(process.stdout, `${line}\n`)
 export const say = (line = ''): void => write(process.stderr, `${line}\n`)
+
+/** Resolves when the stream has taken the bytes. */
+export const writeBytes = (stream: NodeJS.WriteStream, bytes: Uint8Array | string): Promise<unknown> =>
+  new Promise((resolve) => stream.write(bytes, resolve))
+
+/** A pipe or a file gets a guest's bytes as they are. A terminal gets its text, with nothing that could drive it. */
+export function guestOutput(stream: NodeJS.WriteStream): (bytes: Uint8Array) => Promise<unknown> {
+  const utf8 = new TextDecoder()
+  // A carriage return can only redraw the guest's own line, as progress bars do.
+  const asText = (bytes: Uint8Array): string => utf8.decode(bytes, { stream: true }).split('\r').map(plain).join('\r')
+  return (bytes) => writeBytes(stream, stream.isTTY ? asText(bytes) : bytes)
+}
+
+/** Shows an error, and has the program exit with its code. */
+export function reportFailure(thrown: unknown): void {
+  const { code, message, hint } = HutchError.from(thrown)
+  if (code === 'cancelled') say(paint('yellow', message))
+  else say(`${paint('red', 'Error:')} ${visible(message)}\n${paint('dim', asTyped(visible(hint)))}`)
+  process.exitCode = exitCodeOf(code)
+}
 
 /** One line of JSON. The controls that JSON leaves bare are escaped too, so it is safe to show. */
 export function printJson(value: unknown): void {

@@ -2,6 +2,8 @@
 import { createRequire } from 'node:module'
 import { getSystemErrorName, promisify } from 'node:util'
 import type * as Koffi from 'koffi'
+import type { TerminalSize } from '../protocol/command-schemas.js'
+import { errnoOf } from '../protocol/errors.js'
 
 const koffi: typeof Koffi = createRequire('/')('/agent/koffi.node')
 const libc = koffi.load('libc.so.6')
@@ -26,6 +28,7 @@ export const mount = bind<[source: string, target: string, type: string | null, 
   'int mount(const char *, const char *, const char *, unsigned long, const char *)',
 )
 export const pivotRoot = bind<[newRoot: string, putOld: string]>('int pivot_root(const char *, const char *)')
+export const chroot = bind<[newRoot: string]>('int chroot(const char *)')
 
 const ioctl = bind<[fd: number, request: number, argument: Buffer | null]>('int ioctl(int, unsigned long, void *)')
 const pipe2 = bind<[fds: Buffer, flags: number]>('int pipe2(void *, int)')
@@ -33,6 +36,10 @@ const clockSettime = bind<[clock: number, time: BigInt64Array]>('int clock_setti
 const sethostname = bind<[name: string, length: number]>('int sethostname(const char *, size_t)')
 const setfsuid = bind<[uid: number]>('int setfsuid(unsigned int)')
 const setfsgid = bind<[gid: number]>('int setfsgid(unsigned int)')
+const prctl = bind<[option: number, ...args: number[]]>('int prctl(int, long, long, long, long)')
+const getrlimit = bind<[resource: number, limits: BigUint64Array]>('int getrlimit(int, void *)')
+const setrlimit = bind<[resource: number, limits: BigUint64Array]>('int setrlimit(int, void *)')
+const fcntl = libc.func('int fcntl(int, int, int)')
 const lgetxattr = libc.func('long lgetxattr(const char *, const char *, void *, size_t)')
 const poll = promisify(libc.func('int poll(void *, unsigned long, int)').async) as (...args: unknown[]) => Promise<void>
 
@@ -68,11 +75,58 @@ export function pipe(): { read: number; write: number } {
   return { read: fds.readInt32LE(0), write: fds.readInt32LE(4) }
 }
 
-export function bytesInPipe(fd: number): number {
-  const FIONREAD = 0x541b
-  const count = Buffer.alloc(4)
-  ioctl(fd, FIONREAD, count)
-  return count.readInt32LE()
+export function resizeExt4(rootFd: number, blocks: number): void {
+  const EXT4_IOC_RESIZE_FS = 0x40086610
+  ioctl(rootFd, EXT4_IOC_RESIZE_FS, Buffer.from(BigUint64Array.of(BigInt(blocks)).buffer))
+}
+
+/** Returns the path of the other end of a new terminal. */
+export function unlockTerminal(masterFd: number): string {
+  const TIOCSPTLCK = 0x40045431
+  const TIOCGPTN = 0x80045430
+  const value = Buffer.alloc(4)
+  ioctl(masterFd, TIOCSPTLCK, value)
+  ioctl(masterFd, TIOCGPTN, value)
+  return `/dev/pts/${value.readUInt32LE()}`
+}
+
+export function setTerminalSize(fd: number, { rows, cols }: TerminalSize): void {
+  const TIOCSWINSZ = 0x5414
+  ioctl(fd, TIOCSWINSZ, Buffer.from(Uint16Array.of(rows, cols, 0, 0).buffer))
+}
+
+export function closeOnExec(fd: number): void {
+  const [F_SETFD, FD_CLOEXEC] = [2, 1]
+  fcntl(fd, F_SETFD, FD_CLOEXEC)
+}
+
+export function clearAmbientCapabilities(): void {
+  const [PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL] = [47, 4]
+  prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+}
+
+const LIMITS = { processes: 6, fileLocks: 10 }
+
+function limitsOf(name: keyof typeof LIMITS): BigUint64Array {
+  const limits = new BigUint64Array(2)
+  getrlimit(LIMITS[name], limits)
+  return limits
+}
+
+/** Lowers the soft and the hard limit to `most`, for good. */
+export function lowerLimit(name: keyof typeof LIMITS, most: number): void {
+  const lowered = limitsOf(name).map((limit) => (limit < most ? limit : BigInt(most)))
+  setrlimit(LIMITS[name], lowered)
+}
+
+export function withSoftLimit<T>(name: keyof typeof LIMITS, soft: number, work: () => T): T {
+  const limits = limitsOf(name)
+  setrlimit(LIMITS[name], limits.with(0, BigInt(soft)))
+  try {
+    return work()
+  } finally {
+    setrlimit(LIMITS[name], limits)
+  }
 }
 
 /** Sets whose permissions the file operations of this thread, and no other, are checked against. */
@@ -86,4 +140,14 @@ export function waitUntil(fd: number, state: 'readable' | 'writable'): Promise<v
   pollfd.writeInt32LE(fd)
   pollfd.writeInt16LE(state === 'readable' ? 1 : 4, 4)
   return poll(pollfd, 1, -1)
+}
+
+/** Gives 0 for a read or write that would have had to wait. */
+export function withoutBlocking(transfer: () => number): number {
+  try {
+    return transfer()
+  } catch (error) {
+    if (errnoOf(error) === 'EAGAIN') return 0
+    throw error
+  }
 }

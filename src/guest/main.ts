@@ -1,65 +1,26 @@
-// The guest agent: root in the VM, and the only process there that holds the channel.
-import { buffer } from 'node:stream/consumers'
+// The guest agent: the only process in a sandbox that holds the channel. Its argument names the backend.
 import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
-import type { Packet } from '../protocol/packets.js'
-import { type Handlers, Peer } from '../protocol/peer.js'
-import { captureChanges } from './capture.js'
-import { listFolder, readChunks, writeChunks } from './files.js'
-import { runTurn } from './harness/loop.js'
-import { sync } from './linux.js'
-import { Machine } from './machine.js'
-import { openPort } from './port.js'
-import { runProcess, shell } from './processes.js'
-import { warmUp } from './warm-up.js'
+import { Peer } from '../protocol/peer.js'
+import type { BackendName } from '../protocol/sandbox-api.js'
+import { createHandlers } from './handlers.js'
+import { namespaceMachine } from './machines/namespace.js'
+import { vmMachine } from './machines/vm.js'
 
-const machine = new Machine()
+const MACHINES = { vm: vmMachine, namespace: namespaceMachine }
 
-const handlers: Handlers<GuestOperations> = {
-  'machine.warm': () => warmUp().then(() => null),
-  async 'machine.start'(request, { input }) {
-    machine.start({ ...request, entropy: await buffer(bodies(input)) })
-    return null
-  },
-  'machine.sync': () => sync().then(() => null),
+// One operation's stray failure must not end the sandbox.
+process.on('unhandledRejection', console.error)
 
-  'files.list': ({ path }) => listFolder(path),
-  async 'files.read'({ path }, { send }) {
-    for (const chunk of readChunks(path)) await send(null, chunk)
-    return null
-  },
-  async 'files.write'({ path }, { input }) {
-    await writeChunks(path, bodies(input))
-    return null
-  },
-
-  'commands.run': ({ command, ...options }, { input, send, signal }) =>
-    runProcess(shell(command), {
-      ...options,
-      signal,
-      stdin: bodies(input),
-      onOutput: (stream, bytes) => send({ stream }, bytes),
-    }),
-
-  'workspace.mount'() {
-    machine.mountWorkspace()
-    return null
-  },
-  'workspace.capture': (known, call) => captureChanges(known, call).then(() => null),
-
-  'harness.turn': (request, { signal }) => runTurn(request, { host, signal, sync }).then(() => null),
-}
-
-const host: Peer<HostOperations, GuestOperations> = new Peer(await openPort(), {
+const machine = await MACHINES[process.argv[2] as BackendName]()
+const host: Peer<HostOperations, GuestOperations> = new Peer(machine.transport, {
   role: { side: 'guest' },
   calls: hostOperations,
   serves: guestOperations,
   handlers: () => handlers,
 })
+const handlers = createHandlers(machine, host)
 
-// Without its channel the machine is of no use. Init follows the agent out, and QEMU follows init.
-console.error(await host.channel.closed)
+// The daemon has died. What was written is kept, and the machine follows its agent out.
+await host.channel.closed
+await machine.sync()
 process.exit(1)
-
-async function* bodies(packets: AsyncIterable<Packet<unknown>>): AsyncGenerator<Buffer> {
-  for await (const { body } of packets) yield body
-}

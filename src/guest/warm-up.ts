@@ -1,7 +1,7 @@
 import { guestOperations, hostOperations } from '../protocol/operations.js'
 import { decodeText } from './harness/text.js'
 import { toolDefinitions } from './harness/tools/index.js'
-import { runProcess } from './processes.js'
+import { runProcess } from './processes/run.js'
 
 /** Runs what every session starts with, so that it is compiled once, before the snapshot, and not in each sandbox. */
 export async function warmUp(): Promise<void> {

@@ -1,14 +1,15 @@
-// The bodies of the daemon's HTTP API. Clients import only the types.
+// The bodies of the HTTP API for the daemon and for sessions. Clients import only the types.
 import { z } from 'zod'
 import { progressSchema } from './events.js'
-import { leftOutSchema, MAX_TIMEOUT_MS, runOutputSchema, runRequestSchema, runResultSchema } from './schemas.js'
+import { backendNameSchema } from './sandbox-api.js'
+import { leftOutSchema, MAX_TIMEOUT_MS } from './schemas.js'
 import { MODES } from './workspace.js'
 
 export const daemonInfoSchema = z.object({
   pid: z.number(),
   /** Differs between any two builds of the daemon. */
   build: z.string(),
-  /** Whether no other request is open. */
+  /** Whether no other request is open, no sandbox runs and no port is served. */
   idle: z.boolean(),
 })
 export type DaemonInfo = z.output<typeof daemonInfoSchema>
@@ -45,6 +46,14 @@ export const setupReportSchema = z.object({
 })
 export type SetupReport = z.output<typeof setupReportSchema>
 
+export const pruneReportSchema = z.object({
+  removed: z.array(z.object({ what: z.string(), bytes: z.number() })),
+  freedBytes: z.number(),
+  /** What the disks of sessions take. They are never pruned. */
+  sessionBytes: z.number(),
+})
+export type PruneReport = z.output<typeof pruneReportSchema>
+
 const modelName = z.string().min(1).max(256)
 
 export const createSessionSchema = z.object({
@@ -52,7 +61,7 @@ export const createSessionSchema = z.object({
   dir: z.string().min(1).max(4096),
   model: modelName.optional(),
   harness: z.enum(['builtin']).optional(),
-  backend: z.enum(['vm']).optional(),
+  backend: backendNameSchema.optional(),
   sudo: z.boolean().optional(),
 })
 export type CreateSession = z.output<typeof createSessionSchema>
@@ -63,6 +72,7 @@ export const sessionInfoSchema = z.object({
   dir: z.string(),
   model: z.string().nullable(),
   harness: z.string(),
+  backend: backendNameSchema,
   createdAt: z.string(),
 })
 export type SessionInfo = z.output<typeof sessionInfoSchema>
@@ -72,10 +82,6 @@ export type Hold = z.output<typeof holdSchema>
 
 export const holdMessageSchema = z.union([progressSchema, holdSchema])
 export type HoldMessage = z.output<typeof holdMessageSchema>
-
-export const runBodySchema = runRequestSchema.extend({ stdinBase64: z.string().optional() })
-export const runMessageSchema = z.union([runOutputSchema, runResultSchema])
-export type RunMessage = z.output<typeof runMessageSchema>
 
 export const turnRequestSchema = z.object({
   prompt: z.string().max(1_000_000).regex(/\S/, 'must not be empty'),

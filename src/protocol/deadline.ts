@@ -8,10 +8,10 @@ export function onAbort(signal: AbortSignal | undefined, listener: (error: Hutch
   return { [Symbol.dispose]: () => signal?.removeEventListener('abort', notify) }
 }
 
-/** A signal that aborts with `error` after `ms`, or earlier with `parent`. Dispose to clear its timer. */
+/** A signal that aborts with `error` after `ms`, unless that is 0, or with `parent`. Dispose to clear its timer. */
 export function deadline(ms: number, error: HutchError, parent?: AbortSignal): { signal: AbortSignal } & Disposable {
   const controller = new AbortController()
-  const timer = setTimeout(() => controller.abort(error), ms)
+  const timer = ms > 0 ? setTimeout(() => controller.abort(error), ms) : undefined
   const link = onAbort(parent, (reason) => controller.abort(reason))
   return {
     signal: controller.signal,

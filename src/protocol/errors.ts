@@ -4,9 +4,12 @@ const CODES = {
   invalid_config: { exit: 2, status: 400 },
   key_missing: { exit: 3, status: 401 },
   key_refused: { exit: 3, status: 401 },
+  unauthorized: { exit: 3, status: 401 },
   not_found: { exit: 4, status: 404 },
   timeout: { exit: 5, status: 504 },
   limit_exceeded: { exit: 6, status: 413 },
+  quota_exceeded: { exit: 6, status: 403 },
+  host_full: { exit: 6, status: 503 },
   rate_limited: { exit: 6, status: 429 },
   permission_denied: { exit: 1, status: 403 },
   busy: { exit: 1, status: 409 },
@@ -15,6 +18,7 @@ const CODES = {
   stale_diff: { exit: 1, status: 409 },
   unsafe_path: { exit: 1, status: 400 },
   io_error: { exit: 1, status: 500 },
+  connection_refused: { exit: 1, status: 502 },
   provider_error: { exit: 1, status: 502 },
   missing_dependency: { exit: 1, status: 503 },
   unsupported: { exit: 1, status: 501 },
@@ -54,6 +58,11 @@ export class HutchError extends Error {
     super(message, options)
   }
 
+  /** By name, because `hutch serve` has two copies of this class: the CLI's and the daemon's. */
+  static override [Symbol.hasInstance](value: unknown): value is HutchError {
+    return value instanceof Error && value.name === 'HutchError' && 'hint' in value
+  }
+
   /** Wraps anything that was thrown. A `HutchError` passes through as it is. */
   static from(thrown: unknown): HutchError {
     if (thrown instanceof HutchError) return thrown
@@ -70,6 +79,9 @@ export class HutchError extends Error {
     return { code: this.code, message: this.message, hint: this.hint }
   }
 }
+
+/** For `.catch`, where Node's own errors may be thrown. */
+export const rethrow = (thrown: unknown): Promise<never> => Promise.reject(HutchError.from(thrown))
 
 export const exitCodeOf = (code: ErrorCode): number => CODES[code].exit
 export const httpStatusOf = (code: ErrorCode): number => CODES[code].status
@@ -95,7 +107,14 @@ function classify(thrown: unknown): [ErrorCode, string] {
     case 'EPERM':
     case 'EROFS':
       return ['permission_denied', 'Check who owns the path and who may use it.']
+    case 'EEXIST':
+    case 'ENOTEMPTY':
+      return ['conflict', 'Remove what is there, or choose another path.']
+    case 'EISDIR':
+    case 'ENAMETOOLONG':
+      return ['invalid_argument', 'Check the path.']
     case 'ENOSPC':
+    case 'EDQUOT':
     case 'SQLITE_FULL':
       return ['limit_exceeded', 'Free some disk space.']
   }

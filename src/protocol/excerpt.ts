@@ -25,14 +25,24 @@ export class Excerpt {
     if (excess > 0) this.#cutBytes += this.#tail.take(excess).length
   }
 
+  /** The head and then the tail, with nothing to mark a cut. */
+  toBytes(): Buffer {
+    return Buffer.concat([...this.#head, this.#peekTail()])
+  }
+
   toString(): string {
-    const tail = this.#tail.take(this.#tail.length)
-    this.#tail.push(tail)
-    if (!this.truncated) return Buffer.concat([...this.#head, tail]).toString()
+    if (!this.truncated) return this.toBytes().toString()
+    const tail = this.#peekTail()
     // A character that either cut went through is dropped whole.
     const head = new TextDecoder('utf-8', { ignoreBOM: true }).decode(Buffer.concat(this.#head), { stream: true })
     let start = 0
     while (start < 3 && ((tail[start] ?? 0) & 0xc0) === 0x80) start += 1
     return `${head}\n[… ${this.#cutBytes} bytes cut …]\n${tail.toString('utf8', start)}`
+  }
+
+  #peekTail(): Buffer {
+    const tail = this.#tail.take(this.#tail.length)
+    this.#tail.push(tail)
+    return tail
   }
 }

@@ -4,6 +4,7 @@ import { lstatSync, mkdirSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { HutchError } from './errors.js'
+import type { OnProgress } from './events.js'
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
@@ -39,3 +40,22 @@ export function socketPath(home: string): string {
 
 /** Tells one build of the daemon's entry file from another. */
 export const buildOf = (entry: string): string => `${entry}@${statSync(entry).mtimeMs}`
+
+export interface ServeOptions {
+  host: string
+  port: number
+  /** Paths of PEM files. */
+  tls?: { cert: string; key: string } | undefined
+  /** The ports on which the URLs of sandboxes are served. Default: any that are free. */
+  urlPorts?: [first: number, last: number] | undefined
+  allowWeakIsolation: boolean
+  allowClientUrls: boolean
+  onProgress: OnProgress
+  onListening(url: string): void
+}
+
+/** What the daemon's entry file exports. */
+export interface DaemonEntry {
+  /** Makes this process the daemon, with a TCP port too, until it is stopped. False if the home has a daemon. */
+  serve(options: ServeOptions): Promise<boolean>
+}

@@ -1,20 +1,44 @@
 // Every call that crosses the channel, declared once for both of its ends.
 import { z } from 'zod'
-import type { Operation } from './peer.js'
 import {
-  commandSchema,
+  cellEndSchema,
+  cellOutputSchema,
+  cellSchema,
+  codeContextSchema,
+  contextIdSchema,
+  contextRequestSchema,
+} from './code-schemas.js'
+import {
+  commandInfoSchema,
+  commandOutputSchema,
+  commandRequestSchema,
+  exitSchema,
+  pidSchema,
+  signalSchema,
+  terminalSizeSchema,
+} from './command-schemas.js'
+import {
+  atPathSchema,
   fileEntrySchema,
-  guestPathSchema,
-  leftOutSchema,
-  runOutputSchema,
-  runRequestSchema,
-  runResultSchema,
-  toolDefinitionSchema,
-} from './schemas.js'
+  listRequestSchema,
+  moveRequestSchema,
+  searchRequestSchema,
+  searchResultSchema,
+  transferPartSchema,
+  transferResultSchema,
+  watchMessageSchema,
+  watchRequestSchema,
+} from './file-schemas.js'
+import { LARGE_HEAD_BYTES } from './packets.js'
+import type { Operation } from './peer.js'
+import { metricsSchema, portSchema, tunnelMessageSchema } from './sandbox-api.js'
+import { commandSchema, envsSchema, guestPathSchema, leftOutSchema, toolDefinitionSchema } from './schemas.js'
 import { MAX_FILE_BYTES, MAX_PATH_BYTES, MODES } from './workspace.js'
 
 const nothing = z.null()
-const LARGE_HEAD = 32 * 1024 * 1024
+const large = { headBytes: LARGE_HEAD_BYTES }
+const ofCommand = z.object({ pid: pidSchema })
+const ofContext = z.object({ contextId: contextIdSchema })
 const treePath = z.string().max(MAX_PATH_BYTES)
 
 /** Changes whenever a file may have, and means nothing to the host. An empty stamp matches no file. */
@@ -26,24 +50,63 @@ export const guestOperations = {
   'machine.warm': { request: nothing, result: nothing },
   /** The first call after a restore: sets the clock, takes the input as entropy, and moves onto the sandbox's disk. */
   'machine.start': {
-    request: z.object({ nowMs: z.number(), hostname: z.string(), sudo: z.boolean() }),
+    request: z.object({
+      nowMs: z.number(),
+      hostname: z.string(),
+      sudo: z.boolean(),
+      cwd: guestPathSchema,
+      envs: envsSchema,
+    }),
     input: nothing,
     result: nothing,
   },
   'machine.sync': { request: nothing, result: nothing },
+  /** A guest that shares the host's disk cannot tell how much of it is its own. */
+  'machine.metrics': { request: nothing, result: metricsSchema.partial({ diskUsedMiB: true }) },
 
-  'files.list': {
-    request: z.object({ path: guestPathSchema }),
-    result: z.array(fileEntrySchema),
-    limits: { headBytes: LARGE_HEAD },
+  'files.list': { request: listRequestSchema, result: z.array(fileEntrySchema), limits: large },
+  'files.stat': { request: atPathSchema, result: fileEntrySchema },
+  'files.exists': { request: atPathSchema, result: z.boolean() },
+  'files.read': { request: atPathSchema, output: nothing, result: nothing },
+  'files.write': { request: atPathSchema, input: nothing, result: nothing },
+  /** These two return whether there was anything to do. */
+  'files.mkdir': { request: atPathSchema, result: z.boolean() },
+  'files.remove': { request: atPathSchema, result: z.boolean() },
+  'files.move': { request: moveRequestSchema, result: nothing },
+  'files.search': { request: searchRequestSchema, result: searchResultSchema, limits: large },
+  /** Ends when the folder is gone. */
+  'files.watch': { request: watchRequestSchema, output: watchMessageSchema, result: nothing },
+  'files.download': { request: atPathSchema, output: transferPartSchema, result: nothing },
+  'files.upload': { request: atPathSchema, input: transferPartSchema, result: transferResultSchema, limits: large },
+
+  /** These two last until the command has exited. */
+  'commands.start': { request: commandRequestSchema, output: commandOutputSchema, result: exitSchema },
+  'commands.attach': { request: ofCommand, output: commandOutputSchema, result: exitSchema },
+  'commands.list': { request: nothing, result: z.array(commandInfoSchema), limits: large },
+  /** Passes the input on to its stdin, and then closes that if `end` says so. */
+  'commands.write': { request: ofCommand.extend({ end: z.boolean() }), input: nothing, result: nothing },
+  'commands.resize': { request: ofCommand.extend(terminalSizeSchema.shape), result: nothing },
+  /** These two return whether it was still running. */
+  'commands.signal': { request: ofCommand.extend({ signal: signalSchema }), result: z.boolean() },
+  'commands.kill': { request: ofCommand, result: z.boolean() },
+
+  /** Giving this call up interrupts the cell. */
+  'code.run': { request: cellSchema, output: cellOutputSchema, result: cellEndSchema, limits: large },
+  'code.create': { request: contextRequestSchema, result: codeContextSchema },
+  'code.list': { request: nothing, result: z.array(codeContextSchema) },
+  'code.interrupt': { request: ofContext, result: nothing },
+  'code.restart': { request: ofContext, result: nothing },
+  'code.remove': { request: ofContext, result: nothing },
+
+  /** One TCP connection to the guest's loopback. */
+  'ports.connect': {
+    request: z.object({ port: portSchema }),
+    input: nothing,
+    output: tunnelMessageSchema,
+    result: nothing,
   },
-  'files.read': { request: z.object({ path: guestPathSchema }), output: nothing, result: nothing },
-  'files.write': { request: z.object({ path: guestPathSchema }), input: nothing, result: nothing },
 
-  /** The input is the command's stdin. */
-  'commands.run': { request: runRequestSchema, input: nothing, output: runOutputSchema, result: runResultSchema },
-
-  /** Mounts the source disk, under a writable layer, as the workspace. */
+  /** Makes the source copy the workspace. */
   'workspace.mount': { request: nothing, result: nothing },
   /** Sends back what differs from the source. The request has the stamps of all that was sent back before. */
   'workspace.capture': {
@@ -55,7 +118,7 @@ export const guestOperations = {
       leftOutSchema.extend({ state: z.literal('left-out') }),
     ]),
     result: nothing,
-    limits: { headBytes: LARGE_HEAD, bodyBytes: MAX_FILE_BYTES },
+    limits: { ...large, bodyBytes: MAX_FILE_BYTES },
   },
 
   /** Runs the builtin harness until the model asks for no more tools. `model` is an alias. */

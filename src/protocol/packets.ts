@@ -18,6 +18,9 @@ export interface PacketLimits {
   bodyBytes: number
 }
 
+/** For heads that hold a long listing or an image. */
+export const LARGE_HEAD_BYTES = 32 * 1024 * 1024
+
 /** The content type of an HTTP body that is made of packets. */
 export const PACKETS_TYPE = 'application/vnd.hutch.packets'
 
@@ -52,6 +55,18 @@ export async function* decodePackets(
     }
   }
   if (sizes || queue.length > 0) throw violation('half a message')
+}
+
+/** Packets that carry nothing but these bytes, each small enough for any call. */
+export async function* toPackets(chunks: AsyncIterable<Buffer>): AsyncGenerator<Packet<null>> {
+  const size = 128 * 1024
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += size) yield { head: null, body: chunk.subarray(at, at + size) }
+  }
+}
+
+export async function* bodiesOf(packets: AsyncIterable<Packet<unknown>>): AsyncGenerator<Buffer> {
+  for await (const { body } of packets) yield body
 }
 
 export function parseJson<T>(bytes: Buffer, parser: Parser<T>): T {

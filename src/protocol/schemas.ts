@@ -5,7 +5,7 @@ import { MAX_PATH_BYTES, MAX_WITHHELD } from './workspace.js'
 
 export const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000
 
-const withoutNul = (max: number): z.ZodString =>
+export const withoutNul = (max: number): z.ZodString =>
   z
     .string()
     .max(max)
@@ -22,28 +22,15 @@ export const errorSchema = z.object({
   hint: z.string().max(8192),
 })
 
-export const fileEntrySchema = z.object({
-  name: z.string().max(1024),
-  path: z.string().max(8192),
-  type: z.enum(['file', 'directory', 'symlink', 'other']),
-  size: z.number().nonnegative(),
-})
-export type FileEntry = z.output<typeof fileEntrySchema>
+export const userSchema = z.enum(['user', 'root'])
+export type UserName = z.output<typeof userSchema>
 
-export const runRequestSchema = z.object({
-  command: commandSchema,
-  cwd: guestPathSchema.optional(),
-  envs: z.record(z.string().regex(/^[^=\0]+$/), withoutNul(100_000)).optional(),
-  user: z.enum(['user', 'root']).optional(),
-  timeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS),
-})
-export type RunRequest = z.output<typeof runRequestSchema>
+export const envsSchema = z
+  .record(z.string().regex(/^[^=\0]+$/), withoutNul(100_000))
+  .refine((envs) => Buffer.byteLength(JSON.stringify(envs)) <= 256 * 1024, 'must be 256 KiB at most')
 
-export const runOutputSchema = z.object({ stream: z.enum(['stdout', 'stderr']) })
-export type RunOutput = z.output<typeof runOutputSchema>
-
-export const runResultSchema = z.object({ exitCode: z.number().int(), timedOut: z.boolean() })
-export type RunResult = z.output<typeof runResultSchema>
+/** 0 is no timeout. */
+export const timeoutSchema = z.number().int().nonnegative().max(MAX_TIMEOUT_MS)
 
 /** The head of a file of a source copy. `mode` is that of `lstat`. */
 const sourceFileSchema = z.object({

@@ -43,5 +43,5 @@ const silent = (): HutchError =>
   new HutchError(
     'guest_silent',
     `The sandbox did not answer for ${SILENCE_LIMIT_SECONDS} s and was stopped.`,
-    'Its disk is kept. If it ran out of memory, raise sandbox.memoryMiB in config.yaml.',
+    'Its disk is kept. If it ran out of memory, give it more with memoryMiB.',
   )

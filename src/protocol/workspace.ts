@@ -3,8 +3,18 @@ import { HutchError } from './errors.js'
 /** Where a session's copy of the folder lives in the guest. */
 export const WORKSPACE = '/workspace'
 
-/** Where a source disk has its `SourceContext`. */
+/** The home of `user`, and the working folder of a sandbox that has no session. */
+export const USER_HOME = '/home/user'
+
+/** Where a source copy has its `SourceContext`. */
 export const SOURCE_CONTEXT_FILE = '.git/hutch.json'
+
+/** The head of each packet of a source copy that the guest unpacks. `mode` is that of `lstat`; `mtime` is in seconds. */
+export interface ArchivedFile {
+  path: string
+  mode: number
+  mtime: number
+}
 
 export const MAX_WITHHELD = 1000
 
@@ -36,13 +46,14 @@ export function modeOf(statMode: number): Mode | undefined {
   return statMode & 0o100 ? MODES.executable : MODES.file
 }
 
+export function leavesFolder(path: string): boolean {
+  return path.includes('\0') || path.split('/').some((part) => part === '' || part === '.' || part === '..')
+}
+
 /** Why `path` may not name a file inside a folder, or nothing if it may. */
 export function pathProblem(path: string): string | undefined {
-  const parts = path.split('/')
   if (Buffer.byteLength(path) > MAX_PATH_BYTES) return `its path is over ${MAX_PATH_BYTES} bytes`
-  if (path.includes('\0') || parts.some((part) => part === '' || part === '.' || part === '..')) {
-    return 'its path leaves the folder'
-  }
+  if (leavesFolder(path)) return 'its path leaves the folder'
   if (/[\ufffd\p{Surrogate}]/u.test(path)) return 'its name is not valid UTF-8'
   if (path.split(/[/\\]/).some(isGitFolder)) return 'its path touches .git'
   return undefined

@@ -1,140 +1,170 @@
 // HTTP to the daemon. It is on node:http, with no schemas, because every CLI command pays for what this loads.
-import { type ClientRequest, type IncomingMessage, request } from 'node:http'
+import type { ClientRequest, IncomingMessage } from 'node:http'
 import { Readable } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { onAbort } from '../protocol/deadline.js'
-import { abortError, type ErrorData, errnoOf, HutchError } from '../protocol/errors.js'
-import { type Environment, homeFolder, socketPath } from '../protocol/home.js'
-import { decodePackets, PACKETS_TYPE, type Packet } from '../protocol/packets.js'
-import { MAX_FILE_BYTES } from '../protocol/workspace.js'
+import { abortError, ERROR_CODES, errnoOf, HutchError } from '../protocol/errors.js'
+import { type Environment, homeFolder } from '../protocol/home.js'
+import { PACKETS_TYPE } from '../protocol/packets.js'
 import { ensureDaemon } from './daemon.js'
+import { type ConnectionOptions, type Endpoint, endpointOf, localEndpoint } from './endpoint.js'
+import { Messages } from './messages.js'
+
+export type Chunks = Iterable<Uint8Array | string> | AsyncIterable<Uint8Array | string>
 
 export interface RequestOptions {
   json?: unknown
-  bytes?: Iterable<Uint8Array>
+  /** Sent as the response is read, so the two may overlap. */
+  bytes?: Chunks | undefined
   signal?: AbortSignal | undefined
 }
 
 type Method = 'GET' | 'POST' | 'PUT' | 'DELETE'
-type Envelope<Data> = { data: Data } | { end: true } | { error: ErrorData }
-
-/** A streamed response. */
-export interface Messages<Data> extends AsyncIterable<Packet<Data>> {
-  /** Lets the process exit while this is still open. */
-  unref(): void
-}
 
 export class Client {
   readonly home: string
-  readonly #env: Environment
-  /** Whether to start a daemon that is not running. */
+  readonly #endpoint: Endpoint
+  /** Whether to start a local daemon that is not running. */
   readonly #starts: boolean
   #checked: Promise<void> | undefined
 
-  constructor(env: Environment, { starts = true } = {}) {
+  private constructor(
+    readonly env: Environment,
+    endpoint: Endpoint,
+    starts = !endpoint.remote,
+  ) {
     this.home = homeFolder(env)
-    this.#env = env
+    this.#endpoint = endpoint
     this.#starts = starts
+  }
+
+  static for(options: ConnectionOptions): Client {
+    return new Client(options.clientEnv ?? process.env, endpointOf(options))
+  }
+
+  /** This machine's daemon, whatever `HUTCH_URL` says. */
+  static local(env: Environment): Client {
+    return new Client(env, localEndpoint(env))
+  }
+
+  get remote(): URL | undefined {
+    return this.#endpoint.remote
   }
 
   /** The same daemon, for requests that make no sense to a new one. */
   withoutStarting(): Client {
-    return new Client(this.#env, { starts: false })
+    return new Client(this.env, this.#endpoint, false)
   }
 
   async json<Result>(method: Method, path: string, options: RequestOptions = {}): Promise<Result> {
     const response = await this.#respond(method, path, options)
     const body = await text(response).catch(() => Promise.reject(lost(options.signal)))
-    return body ? JSON.parse(body) : (undefined as Result)
+    return body ? this.#parse(body, response) : (undefined as Result)
   }
 
-  async stream<Data>(method: Method, path: string, options: RequestOptions = {}): Promise<Messages<Data>> {
+  async stream<Data, Result = void>(
+    method: Method,
+    path: string,
+    options: RequestOptions = {},
+  ): Promise<Messages<Data, Result>> {
     const response = await this.#respond(method, path, options)
-    const messages = readMessages<Data>(response, options.signal)
-    return { [Symbol.asyncIterator]: () => messages, unref: () => void response.socket.unref() }
+    if (response.headers['content-type'] === PACKETS_TYPE) return new Messages(response, () => lost(options.signal))
+    response.destroy()
+    throw this.#notHutch(response)
   }
 
   async #respond(method: Method, path: string, options: RequestOptions): Promise<IncomingMessage> {
     const attempt = async (): Promise<IncomingMessage | undefined> => {
-      if (this.#starts) this.#checked ??= ensureDaemon(this.withoutStarting(), this.#env)
+      if (this.#starts) this.#checked ??= ensureDaemon(this.withoutStarting(), this.env)
       await this.#checked?.catch((error) => {
         this.#checked = undefined
         throw error
       })
-      const response = await send(socketPath(this.home), method, `/v1${path}`, options)
+      const response = await this.#send(method, `/v1${path}`, options)
       // The daemon may have left since the last request. Nothing has been sent then, so it is safe to repeat.
       if (!response) this.#checked = undefined
       return response
     }
     const response = (await attempt()) ?? (await attempt())
     if (!response) throw new HutchError('daemon_unavailable', 'The daemon is not running.', 'Run the command again.')
-    if ((response.statusCode ?? 500) < 400) return response
+    if ((response.statusCode ?? 500) < 300) return response
     const body = await text(response).catch(() => Promise.reject(lost(options.signal)))
-    response.socket?.destroy()
-    if (body) throw HutchError.fromJSON(JSON.parse(body).error)
-    throw new HutchError('invalid_argument', `The daemon refused the request: ${response.statusMessage}.`, 'Send less.')
+    if (!body)
+      throw new HutchError(
+        'invalid_argument',
+        `The daemon refused the request: ${response.statusMessage}.`,
+        'Send less.',
+      )
+    const { error } = this.#parse<{ error?: HutchError }>(body, response) ?? {}
+    throw error && ERROR_CODES.includes(error.code) ? HutchError.fromJSON(error) : this.#notHutch(response)
   }
-}
 
-/** Resolves with nothing if no daemon listens. */
-function send(
-  socket: string,
-  method: Method,
-  path: string,
-  options: RequestOptions,
-): Promise<IncomingMessage | undefined> {
-  const { json, bytes, signal } = options
-  return new Promise((resolve, reject) => {
+  /** Resolves with nothing if no local daemon listens. */
+  async #send(
+    method: Method,
+    path: string,
+    { json, bytes, signal }: RequestOptions,
+  ): Promise<IncomingMessage | undefined> {
+    const { request, options } = await this.#endpoint.locate(path)
     const type = bytes ? 'application/octet-stream' : json === undefined ? undefined : 'application/json'
-    const headers = type ? { 'content-type': type } : {}
-    const outgoing: ClientRequest = request({ socketPath: socket, method, path, headers, agent: false }, resolve)
-    const link = onAbort(signal, () => outgoing.destroy())
-    outgoing.on('close', () => link[Symbol.dispose]())
-    outgoing.on('error', (error) => {
-      const absent = !signal?.aborted && ['ENOENT', 'ECONNREFUSED'].includes(errnoOf(error) ?? '')
-      if (absent) resolve(undefined)
-      else reject(errnoOf(error) === 'EACCES' ? HutchError.from(error) : lost(signal))
+    const headers = {
+      ...options.headers,
+      accept: `application/json, ${PACKETS_TYPE}`,
+      ...(type && { 'content-type': type }),
+    }
+    const body = json === undefined ? undefined : JSON.stringify(json)
+    return new Promise((resolve, reject) => {
+      const outgoing = request({ ...options, method, headers }, resolve)
+      const link = onAbort(signal, () => outgoing.destroy())
+      outgoing.on('close', () => link[Symbol.dispose]())
+      outgoing.on('error', (error) => {
+        const errno = errnoOf(error) ?? ''
+        if (signal?.aborted || ['ECONNRESET', 'EPIPE'].includes(errno)) reject(lost(signal))
+        else if (this.remote) reject(unreachable(this.remote, error))
+        else if (['ENOENT', 'ECONNREFUSED'].includes(errno)) resolve(undefined)
+        else reject(errno === 'EACCES' ? HutchError.from(error) : lost(signal))
+      })
+      // An upload that has been answered is of no further use.
+      outgoing.on('response', (response) => response.on('end', () => outgoing.writableEnded || outgoing.destroy()))
+      if (bytes) upload(outgoing, bytes, reject)
+      else outgoing.end(body)
     })
-    if (!bytes) outgoing.end(json === undefined ? undefined : JSON.stringify(json))
-    else {
-      const upload = (): unknown =>
-        Readable.from(bytes, { objectMode: false })
-          .on('error', (error) => {
-            reject(HutchError.from(error))
-            outgoing.destroy()
-          })
-          .pipe(outgoing)
-      outgoing.once('socket', (connection) => connection.once('connect', upload))
+  }
+
+  #parse<Result>(body: string, response: IncomingMessage): Result {
+    try {
+      return JSON.parse(body)
+    } catch {
+      throw this.#notHutch(response)
     }
-  })
+  }
+
+  #notHutch({ statusCode, statusMessage }: IncomingMessage): HutchError {
+    const message = `${this.remote?.origin} answered ${statusCode} ${statusMessage}, and not as a Hutch daemon does.`
+    return new HutchError('daemon_unavailable', message, 'Check HUTCH_URL, and any proxy in between.')
+  }
 }
 
-async function* readMessages<Data>(response: IncomingMessage, signal?: AbortSignal): AsyncGenerator<Packet<Data>> {
-  const isBinary = response.headers['content-type'] === PACKETS_TYPE
-  const limits = { headBytes: 1024 * 1024, bodyBytes: 2 * MAX_FILE_BYTES }
-  try {
-    for await (const { head, body } of isBinary ? decodePackets(response, limits) : readLines(response)) {
-      const envelope = head as Envelope<Data>
-      if ('end' in envelope) return
-      if ('error' in envelope) throw HutchError.fromJSON(envelope.error)
-      yield { head: envelope.data, body }
-    }
-  } catch (error) {
-    if (error instanceof HutchError) throw error
+/** Nothing is taken from `bytes` until there is a connection, so that a request that finds no daemon can be repeated. */
+function upload(outgoing: ClientRequest, bytes: Chunks, onError: (error: HutchError) => void): void {
+  const begin = (): void => {
+    outgoing.flushHeaders()
+    const source = Readable.from(bytes, { objectMode: false }).on('error', (error) => {
+      onError(HutchError.from(error))
+      outgoing.destroy()
+    })
+    source.pipe(outgoing).once('close', () => source.destroy())
   }
-  throw lost(signal)
+  outgoing.once('socket', (socket) => (socket.connecting ? socket.once('connect', begin) : begin()))
 }
 
-async function* readLines(response: IncomingMessage): AsyncGenerator<Packet<unknown>> {
-  let rest = ''
-  for await (const piece of response.setEncoding('utf8') as AsyncIterable<string>) {
-    const lines = (rest + piece).split('\n')
-    rest = lines.pop() ?? ''
-    for (const line of lines) yield { head: JSON.parse(line), body: Buffer.alloc(0) }
-  }
+function unreachable({ origin }: URL, error: Error): HutchError {
+  const message = `The daemon at ${origin} cannot be reached: ${error.message.trim() || errnoOf(error)}`
+  const hint = 'Check HUTCH_URL, and that "hutch serve" runs there. A private certificate needs NODE_EXTRA_CA_CERTS.'
+  return new HutchError('daemon_unavailable', message, hint)
 }
 
 function lost(signal: AbortSignal | undefined): HutchError {
   if (signal?.aborted) return abortError(signal)
-  return new HutchError('daemon_unavailable', 'The connection to the daemon was lost.', 'Resume the session and go on.')
+  return new HutchError('daemon_unavailable', 'The connection to the daemon was lost.', 'Files are kept. Try again.')
 }

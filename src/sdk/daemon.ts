@@ -3,10 +3,10 @@ import { spawn } from 'node:child_process'
 import { closeSync, mkdirSync, openSync, readFileSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { DaemonInfo } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
-import { buildOf, cacheFolder, type Environment, EXIT_ALREADY_RUNNING } from '../protocol/home.js'
+import { buildOf, cacheFolder, type DaemonEntry, type Environment, EXIT_ALREADY_RUNNING } from '../protocol/home.js'
 
 /** The part of a client that is needed here. It must not start a daemon itself. */
 interface Contact {
@@ -24,13 +24,13 @@ const INHERITED =
 
 /** Resolves when a daemon answers. Any number of clients may do this at once: one daemon wins the home's lock. */
 export async function ensureDaemon(contact: Contact, env: Environment): Promise<void> {
-  const running = await ask(contact)
+  const running = await askDaemon(contact)
   if (running && !(running.idle && isOutdated(running))) return
   if (running) await stopDaemon(contact)
 
   let exitCode: number | null | undefined = EXIT_ALREADY_RUNNING
   for (const start = Date.now(); Date.now() - start < PATIENCE_MS; await sleep(15)) {
-    if (await ask(contact)) return
+    if (await askDaemon(contact)) return
     // The one that had the lock may have been on its way out.
     if (exitCode === EXIT_ALREADY_RUNNING) {
       exitCode = undefined
@@ -42,9 +42,12 @@ export async function ensureDaemon(contact: Contact, env: Environment): Promise<
   throw new HutchError('daemon_unavailable', 'The daemon does not answer.', `See ${logPath(contact.home)}.`)
 }
 
+/** The daemon's code, to be run in this process. */
+export const loadDaemon = (): Promise<DaemonEntry> => import(pathToFileURL(ENTRY).href)
+
 /** Stops the daemon and waits until it has gone. Returns whether there was one. */
 export async function stopDaemon(contact: Contact): Promise<boolean> {
-  const running = await ask(contact)
+  const running = await askDaemon(contact)
   if (!running) return false
   await contact.json('DELETE', '/daemon').catch(() => {})
   for (const start = Date.now(); isAlive(running.pid); await sleep(15)) {
@@ -53,7 +56,7 @@ export async function stopDaemon(contact: Contact): Promise<boolean> {
   return true
 }
 
-function ask(contact: Contact): Promise<DaemonInfo | undefined> {
+export function askDaemon(contact: Contact): Promise<DaemonInfo | undefined> {
   return contact.json<DaemonInfo>('GET', '/daemon').catch((error) => {
     if (HutchError.from(error).code === 'daemon_unavailable') return undefined
     throw error

@@ -33,7 +33,7 @@ export class SessionHold {
       .finally(() => connection.abort())
     const { holdId, session } = await held.promise
     // A program that forgets to close its session still exits.
-    messages.unref()
+    messages.holdProcess(false)
     return new SessionHold(client, holdId, connection, session)
   }
 

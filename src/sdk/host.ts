@@ -1,36 +1,84 @@
-import type { ModelsInfo, SetupReport, Variables } from '../protocol/api.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ModelsInfo, PruneReport, SetupReport } from '../protocol/api.js'
+import { HutchError } from '../protocol/errors.js'
 import type { OnProgress, Progress } from '../protocol/events.js'
-import type { Environment } from '../protocol/home.js'
+import type { ServeOptions } from '../protocol/home.js'
+import type { KeyInfo, NewKey, ProjectReport, Quotas } from '../protocol/project-api.js'
+import type { BackendName } from '../protocol/sandbox-api.js'
 import { Client } from './client.js'
-import { stopDaemon } from './daemon.js'
+import { askDaemon, loadDaemon, stopDaemon } from './daemon.js'
 
-/** The machine that the daemon runs on: what `hutch doctor` and `hutch stop` drive. */
+/** This machine and its daemon: what `hutch doctor`, `serve`, `keys` and the like manage. `HUTCH_URL` has no say here. */
 export class Host {
-  readonly #client: Client
+  readonly #client = Client.local(process.env)
 
-  constructor(private readonly env: Environment = process.env) {
-    this.#client = new Client(env)
+  report(backend?: BackendName): Promise<SetupReport> {
+    return this.#client.json('GET', `/setup${forBackend(backend)}`)
   }
 
-  report(): Promise<SetupReport> {
-    return this.#client.json('GET', '/setup')
-  }
-
-  missingPackages(): Promise<string[]> {
-    return this.#client.json('GET', '/setup/missing-packages')
+  missingPackages(backend?: BackendName): Promise<string[]> {
+    return this.#client.json('GET', `/setup/missing-packages${forBackend(backend)}`)
   }
 
   /** Builds all that the first sandbox would have to wait for. */
-  async prepare(options: { probeAgain: boolean; onProgress: OnProgress }): Promise<void> {
-    const steps = await this.#client.stream<Progress>('POST', '/setup', { json: { probeAgain: options.probeAgain } })
-    for await (const { head } of steps) options.onProgress(head)
+  async prepare({
+    onProgress,
+    ...json
+  }: {
+    backend?: BackendName
+    probeAgain: boolean
+    onProgress: OnProgress
+  }): Promise<void> {
+    await (await this.#client.stream<Progress>('POST', '/setup', { json })).consume(onProgress)
+  }
+
+  prune(json: { all: boolean }): Promise<PruneReport> {
+    return this.#client.json('POST', '/prune', { json })
   }
 
   /** Whether a turn would find a model without being told one. */
   async hasModel(): Promise<boolean> {
     const { model, providers } = await this.#client.json<ModelsInfo>('GET', '/models')
-    return (
-      model !== undefined || providers.some(({ keyVariables }) => keyVariables.some((name) => this.env[name]?.trim()))
+    const isSet = (name: string): unknown => process.env[name]?.trim()
+    return model !== undefined || providers.some(({ keyVariables }) => keyVariables.some(isSet))
+  }
+
+  createKey(json: { project?: string; name?: string }): Promise<NewKey> {
+    return this.#client.json('POST', '/keys', { json })
+  }
+
+  listKeys(): Promise<KeyInfo[]> {
+    return this.#client.json('GET', '/keys')
+  }
+
+  revokeKey(idOrKey: string): Promise<KeyInfo> {
+    return this.#client.json('POST', '/keys/revoke', { json: { idOrKey } })
+  }
+
+  listProjects(): Promise<ProjectReport[]> {
+    return this.#client.json('GET', '/projects')
+  }
+
+  setQuotas(project: string, json: Partial<Quotas>): Promise<ProjectReport> {
+    return this.#client.json('PUT', `/projects/${encodeURIComponent(project)}`, { json })
+  }
+
+  removeProject(project: string): Promise<void> {
+    return this.#client.json('DELETE', `/projects/${encodeURIComponent(project)}`)
+  }
+
+  /** Makes this process the daemon, in place of one that has nothing to do. Resolves when it has stopped. */
+  async serve(options: ServeOptions): Promise<void> {
+    const daemon = await loadDaemon()
+    for (let attempt = 0; attempt < 50; attempt++) {
+      if ((await askDaemon(this.#client.withoutStarting()))?.idle) await this.stop()
+      if (await daemon.serve(options)) return
+      await sleep(50)
+    }
+    throw new HutchError(
+      'busy',
+      `A daemon is at work in ${this.#client.home} already.`,
+      'Run "hutch stop" first. Its sandboxes keep their files and lose their processes.',
     )
   }
 
@@ -40,12 +88,4 @@ export class Host {
   }
 }
 
-/** Those of this client's variables that some provider reads. */
-export async function providerVariables(client: Client, env: Environment): Promise<Variables> {
-  const { providers } = await client.json<ModelsInfo>('GET', '/models')
-  const names = providers.flatMap(({ keyVariables, urlVariable }) => [
-    ...keyVariables,
-    ...(urlVariable ? [urlVariable] : []),
-  ])
-  return Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])))
-}
+const forBackend = (backend: BackendName | undefined): string => (backend ? `?backend=${backend}` : '')

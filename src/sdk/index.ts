@@ -1,9 +1,26 @@
 export type { Diff, FileChange, FileVersion, SessionInfo } from '../protocol/api.js'
+export type { CodeContext, CodeError, Language } from '../protocol/code-schemas.js'
+export type { CommandInfo, SignalName, TerminalSize } from '../protocol/command-schemas.js'
 export { type ErrorCode, HutchError } from '../protocol/errors.js'
 export type { Progress, SessionEvent, Usage } from '../protocol/events.js'
-export type { FileEntry, LeftOut } from '../protocol/schemas.js'
-export type { CommandOptions, CommandResult, Commands } from './commands.js'
-export type { FileOptions, Files } from './files.js'
+export type { FileEntry, FileEvent, SearchResult, TransferResult } from '../protocol/file-schemas.js'
+export type { BackendInfo, BackendName, Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.js'
+export type { LeftOut } from '../protocol/schemas.js'
+export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
-export { Sandbox } from './sandbox.js'
+export type { CodeResult, Execution, RunCodeOptions } from './sandbox/code.js'
+export type { CommandHandle, CommandResult } from './sandbox/command-handle.js'
+export type { CommandOptions, Commands, OutputOptions } from './sandbox/commands.js'
+export type { Content } from './sandbox/content.js'
+export type { FileOptions, Files, SearchOptions, Watch } from './sandbox/files.js'
+export type { Forwarding } from './sandbox/ports.js'
+export type { Pty, PtyOptions } from './sandbox/pty.js'
+export {
+  type ConnectOptions,
+  type CreateOptions,
+  type ListOptions,
+  Sandbox,
+  type SandboxList,
+} from './sandbox/sandbox.js'
+export { type Sandboxed, type SandboxedOptions, sandboxed } from './sandboxed/sandboxed.js'
 export { type ApprovalRequest, type OpenOptions, type ResumeOptions, Session, type TurnOptions } from './session.js'

@@ -1,15 +1,19 @@
 import type { Diff, SessionInfo } from '../protocol/api.js'
 import { onAbort } from '../protocol/deadline.js'
-import { HutchError } from '../protocol/errors.js'
+import { HutchError, rethrow } from '../protocol/errors.js'
 import type { OnProgress, SessionEvent } from '../protocol/events.js'
-import type { Environment } from '../protocol/home.js'
+import type { BackendName } from '../protocol/sandbox-api.js'
 import type { LeftOut } from '../protocol/schemas.js'
 import { Client } from './client.js'
+import type { ConnectionOptions } from './endpoint.js'
 import { type ApplyResult, applyChanges } from './folder/apply.js'
 import { Source } from './folder/source.js'
 import { SessionHold } from './hold.js'
-import { providerVariables } from './host.js'
-import { Sandbox } from './sandbox.js'
+import { toStderr } from './progress.js'
+import { routeOf } from './routes.js'
+import { Link } from './sandbox/link.js'
+import { Sandbox } from './sandbox/sandbox.js'
+import { providerVariables } from './variables.js'
 
 /** A shell command that the model wants to run. */
 export interface ApprovalRequest {
@@ -21,13 +25,11 @@ export interface ApprovalRequest {
   signal: AbortSignal
 }
 
-export interface ResumeOptions {
+export interface ResumeOptions extends ConnectionOptions {
   /** `provider/model`. Default: the session's last, that of config.yaml, or that of the first provider with a key. */
   model?: string
   /** Only `true` lets a command run. With no approver, or if it throws, the command is denied. */
   approve?(request: ApprovalRequest): boolean | Promise<boolean>
-  /** Where provider keys, `HUTCH_HOME` and `HUTCH_CACHE` are read. Default: `process.env`. */
-  env?: Environment
   /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
   onProgress?: OnProgress
   /** Cancels the opening. */
@@ -38,7 +40,7 @@ export interface OpenOptions extends ResumeOptions {
   /** The folder to copy in. Default: the current one. */
   dir?: string
   harness?: 'builtin'
-  backend?: 'vm'
+  backend?: BackendName
   /** Patterns, as in .gitignore, of files to copy although they are ignored or look like secrets. */
   include?: string[]
   /** Whether the model's commands may use sudo in the sandbox. Default: `session.sudo` of config.yaml, else no. */
@@ -53,11 +55,6 @@ export interface TurnOptions {
   /** Default: one hour. */
   timeoutMs?: number
 }
-
-/** The owner's folder fails with Node's own errors. */
-const rethrow = (error: unknown): Promise<never> => Promise.reject(HutchError.from(error))
-
-const toStderr: OnProgress = ({ level, text }) => level !== 'detail' && process.stderr.write(`hutch: ${text}\n`)
 
 /** A conversation with an agent that works on a copy of a folder, in a sandbox. */
 export class Session implements AsyncDisposable {
@@ -81,19 +78,16 @@ export class Session implements AsyncDisposable {
     this.id = hold.session.id
     this.dir = hold.session.dir
     this.leftOut = leftOut
-    this.sandbox = new Sandbox({
-      id: hold.session.sandboxId,
-      client: () => this.#connection(),
-      onChange: () => {
-        this.#reviewed = undefined
-      },
-    })
+    const onChange = (): void => {
+      this.#reviewed = undefined
+    }
+    this.sandbox = new Sandbox(new Link(hold.session.sandboxId, () => this.#connection(), onChange))
   }
 
   /** Starts a sandbox and copies a folder into it. The folder itself is untouched until `apply`. */
   static async open(options: OpenOptions = {}): Promise<Session> {
     const { model, harness, backend, sudo, signal, onProgress = toStderr } = options
-    const client = new Client(options.env ?? process.env)
+    const client = Client.for(options)
     const source = await Source.scan(options.dir ?? '.', {
       include: [options.include ?? []].flat(),
       exclude: client.home,
@@ -113,19 +107,19 @@ export class Session implements AsyncDisposable {
   /** Brings back an earlier session, with its files and conversation. Any unique start of its id will do. */
   static async resume(id: string, options: ResumeOptions = {}): Promise<Session> {
     const { signal, onProgress = toStderr } = options
-    const client = new Client(options.env ?? process.env)
-    const hold = await SessionHold.take(client, { path: `${routeOf(id)}/holds`, onProgress, signal })
+    const client = Client.for(options)
+    const hold = await SessionHold.take(client, { path: `${routeOf('session', id)}/holds`, onProgress, signal })
     return new Session(client, hold, options, [])
   }
 
   /** Every stored session, newest first. */
-  static list({ env = process.env }: Pick<ResumeOptions, 'env'> = {}): Promise<SessionInfo[]> {
-    return new Client(env).json('GET', '/sessions')
+  static async list(options: ConnectionOptions = {}): Promise<SessionInfo[]> {
+    return Client.for(options).json('GET', '/sessions')
   }
 
   /** Deletes a session that nobody has open, with any changes that were not applied. */
-  static async remove(id: string, { env = process.env }: Pick<ResumeOptions, 'env'> = {}): Promise<void> {
-    await new Client(env).json('DELETE', routeOf(id))
+  static async remove(id: string, options: ConnectionOptions = {}): Promise<void> {
+    await Client.for(options).json('DELETE', routeOf('session', id))
   }
 
   /**
@@ -134,8 +128,8 @@ export class Session implements AsyncDisposable {
    */
   async *turn(prompt: string, { signal, maxSteps, timeoutMs }: TurnOptions = {}): AsyncGenerator<SessionEvent, void> {
     const client = this.#connection()
-    const { model, env = process.env } = this.#options
-    const json = { prompt, model, maxSteps, timeoutMs, variables: await providerVariables(client, env) }
+    const { model } = this.#options
+    const json = { prompt, model, maxSteps, timeoutMs, variables: await providerVariables(client) }
     this.#reviewed = undefined
     const events = await client.stream<SessionEvent>('POST', `/sessions/${this.id}/turns`, { json })
 
@@ -213,9 +207,4 @@ export class Session implements AsyncDisposable {
       .json('POST', `/sessions/${this.id}/approvals/${approvalId}`, { json: { approved } })
       .catch(() => {})
   }
-}
-
-function routeOf(id: string): string {
-  if (/^\w{1,100}$/.test(id.trim())) return `/sessions/${id.trim()}`
-  throw new HutchError('not_found', `${JSON.stringify(id)} is not a session's id.`, '"hutch session list" shows them.')
 }

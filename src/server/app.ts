@@ -1,18 +1,22 @@
 import type { OpenAPIHono } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
+import manifest from '../../package.json' with { type: 'json' }
 import { HutchError, httpStatusOf } from '../protocol/errors.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
-import { sessionFileRoutes } from './routes/files.js'
+import { guestRoutes } from './routes/guest.js'
+import { projectRoutes } from './routes/projects.js'
 import { sandboxRoutes } from './routes/sandboxes.js'
+import { sessionFileRoutes } from './routes/session-files.js'
 import { sessionRoutes } from './routes/sessions.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
 
 export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
   const app = router()
+  app.use(core.access.identify)
   app.use((c, next) => {
     const length = c.req.header('transfer-encoding') ? Infinity : Number(c.req.header('content-length') ?? 0)
     if (!c.req.header('content-type')?.includes('json') || length <= MAX_JSON_BYTES) return next()
@@ -22,16 +26,24 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
       'Send less at once.',
     )
   })
-  for (const routes of [
-    daemonRoutes(core, daemon),
-    sandboxRoutes(core),
-    sessionRoutes(core),
-    sessionFileRoutes(core),
-  ]) {
-    app.route('/v1', routes)
+  app.route('/v1', daemonRoutes(core, daemon))
+  for (const routes of [projectRoutes, sandboxRoutes, guestRoutes, sessionRoutes, sessionFileRoutes]) {
+    app.route('/v1', routes(core))
   }
+
+  app.openAPIRegistry.registerComponent('securitySchemes', 'key', { type: 'http', scheme: 'bearer' })
+  const info = {
+    title: 'Hutch',
+    version: manifest.version,
+    description: 'An error is { error: { code, message, hint } }.',
+  }
+  for (const path of ['/openapi.json', '/v1/openapi.json']) {
+    app.doc31(path, { openapi: '3.1.0', info, security: [{ key: [] }] })
+  }
+
   app.notFound((c) => {
-    throw new HutchError('not_found', `There is no route ${c.req.method} ${c.req.path}.`, 'Try "hutch stop" first.')
+    const hint = 'The daemon may be older than its client. "hutch stop" on its host makes way for a new one.'
+    throw new HutchError('not_found', `There is no route ${c.req.method} ${c.req.path}.`, hint)
   })
   app.onError((thrown, c) => {
     const isMalformed = thrown instanceof HTTPException

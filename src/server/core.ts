@@ -1,38 +1,62 @@
 import { join } from 'node:path'
+import type { Backend } from '../backends/backend.js'
+import { NamespaceBackend } from '../backends/namespace/index.js'
+import { Supervisor } from '../backends/supervisor.js'
 import { VmBackend } from '../backends/vm/index.js'
+import type { BackendName } from '../protocol/sandbox-api.js'
+import { Capacity } from '../sandboxes/capacity.js'
+import { SandboxFactory } from '../sandboxes/factory.js'
 import { Sandboxes } from '../sandboxes/sandboxes.js'
 import { Sessions } from '../sessions/sessions.js'
-import { type Config, readConfig } from '../store/config.js'
+import { type Config, configReader } from '../store/config.js'
 import { Database } from '../store/database.js'
+import { Keys } from '../store/keys.js'
+import { Projects } from '../store/projects.js'
 import { ImageCache } from '../templates/image-cache.js'
 import { runtimeRecipe } from '../templates/runtime.js'
 import { Templates } from '../templates/templates.js'
+import { Access } from './access.js'
+import { PortLinks } from './ports/links.js'
 import { Setup } from './setup.js'
 
 /** All that a daemon owns. */
 export interface Core {
   db: Database
-  cache: ImageCache
-  /** Read afresh each time, so that an edit needs no restart. */
+  /** Follows the file, so that an edit needs no restart. */
   config(): Config
+  keys: Keys
+  projects: Projects
+  access: Access
+  cache: ImageCache
+  templates: Templates
+  backends: Record<BackendName, Backend>
   setup: Setup
+  capacity: Capacity
   sandboxes: Sandboxes
+  ports: PortLinks
   sessions: Sessions
 }
 
-export function createCore(paths: { home: string; cache: string; agent: string }): Core {
-  const config = (): Config => readConfig(join(paths.home, 'config.yaml'))
-  const db = new Database(join(paths.home, 'hutch.db'))
+export async function createCore({ home, ...paths }: { home: string; cache: string; agent: string }): Promise<Core> {
+  const config = configReader(join(home, 'config.yaml'))
+  const db = new Database(join(home, 'hutch.db'))
+  const [keys, projects] = [new Keys(db), new Projects(db)]
   const cache = new ImageCache(paths.cache)
+  const templates = new Templates(join(home, 'templates'), cache)
   const runtime = runtimeRecipe(cache, paths.agent)
-  const vm = new VmBackend(cache, runtime, () => config().vm)
-  const sandboxes = new Sandboxes({
-    db,
-    folder: join(paths.home, 'sandboxes'),
-    templates: new Templates(join(paths.home, 'templates'), cache),
-    backends: { vm },
-    resources: () => config().sandbox,
-  })
-  const setup = new Setup(cache, runtime, vm, config)
-  return { db, cache, config, setup, sandboxes, sessions: new Sessions(db, sandboxes, config) }
+  const supervisor = await Supervisor.takeOver(join(home, 'machines.fifo'))
+  const backends = {
+    vm: new VmBackend(cache, runtime, supervisor, config),
+    namespace: new NamespaceBackend(cache, runtime, supervisor),
+  }
+  const capacity = new Capacity(projects, config, home)
+  const factory = new SandboxFactory({ folder: join(home, 'sandboxes'), templates, backends, capacity, config })
+  const sandboxes = new Sandboxes(db, factory, capacity, projects)
+  return {
+    ...{ db, config, keys, projects, cache, templates, backends, capacity, sandboxes },
+    access: new Access(keys),
+    setup: new Setup(cache, runtime, backends, config),
+    ports: new PortLinks(),
+    sessions: new Sessions(db, sandboxes, config),
+  }
 }

@@ -1,18 +1,30 @@
-// What the routes share: how bodies are declared, and how a response is streamed.
-import { once } from 'node:events'
+// What the routes share: who calls, and how bodies are declared and read.
 import type { HttpBindings } from '@hono/node-server'
-import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import { OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import { z } from 'zod'
-import { abortError, HutchError } from '../protocol/errors.js'
-import { encodePacket, PACKETS_TYPE } from '../protocol/packets.js'
+import { HutchError } from '../protocol/errors.js'
+import { decodePackets, type Packet, type PacketLimits } from '../protocol/packets.js'
 import { inline } from '../protocol/plain-text.js'
-import { errorSchema } from '../protocol/schemas.js'
 
-export type Env = { Bindings: HttpBindings }
+/** One of the daemon's listeners, with its terms. */
+export interface Door {
+  needsKey: boolean
+  /** Where, and how, the URLs of ports are served for those who come in here. */
+  host: string
+  tls?: { cert: Buffer; key: Buffer } | undefined
+  urlPorts?: [first: number, last: number] | undefined
+  allowsWeakIsolation: boolean
+  /** Whether a caller's base URLs for providers are used. They make the daemon call any address that it can reach. */
+  allowsClientUrls: boolean
+}
 
-const LINES_TYPE = 'application/x-ndjson'
+export interface Caller extends Door {
+  project: string
+  key?: { id: string; revoked: AbortSignal }
+}
+
+export type Env = { Bindings: HttpBindings & { door: Door }; Variables: { caller: Caller } }
 
 export function router(): OpenAPIHono<Env> {
   return new OpenAPIHono<Env>({
@@ -41,23 +53,22 @@ export const answersJson = <Schema extends z.ZodType>(description: string, schem
 
 export const answersNothing = { 204: { description: 'Done.' } }
 
-/** A stream's messages are `{ data }`, and its last is `{ end: true }` or `{ error }`. */
-export function answersStream(format: keyof typeof FORMATS, description: string, data: z.ZodType) {
-  const message = z.union([z.object({ data }), z.object({ end: z.literal(true) }), z.object({ error: errorSchema })])
-  return { 200: { description, content: { [FORMATS[format].type as string]: { schema: message } } } }
-}
+export const rawBody = { content: content('application/octet-stream', z.string().meta({ format: 'binary' })) }
 
-const FORMATS = {
-  lines: { type: LINES_TYPE, encode: (head: unknown): string => `${JSON.stringify(head)}\n` },
-  /** For streams with bytes beside their JSON. */
-  packets: { type: PACKETS_TYPE, encode: encodePacket },
-}
-
-export interface Sink<Data> {
-  /** Resolves when the client can take more. */
-  send(data: Data, body?: Buffer): Promise<void>
-  /** Aborts when the client goes away. */
-  signal: AbortSignal
+/** A request body that is made of packets. */
+export async function* packetsIn<Head>(
+  c: Context<Env>,
+  schema: z.ZodType<Head>,
+  limits: PacketLimits,
+): AsyncGenerator<Packet<Head>> {
+  try {
+    for await (const { head, body } of decodePackets(c.env.incoming.iterator({ destroyOnReturn: false }), limits)) {
+      yield { head: schema.parse(head), body }
+    }
+  } catch (thrown) {
+    if (HutchError.from(thrown).code === 'limit_exceeded') throw thrown
+    throw new HutchError('invalid_argument', 'The copy was cut off or malformed.', 'Send it again.')
+  }
 }
 
 /** Aborts when the connection of this request closes. */
@@ -66,27 +77,6 @@ export function clientSignal(c: Context<Env>): AbortSignal {
   if (c.env.outgoing.closed) gone.abort()
   c.env.outgoing.once('close', () => gone.abort())
   return gone.signal
-}
-
-export async function stream<Data>(
-  c: Context<Env>,
-  format: keyof typeof FORMATS,
-  produce: (sink: Sink<Data>) => Promise<void>,
-): Promise<Response> {
-  const { outgoing } = c.env
-  const { type, encode } = FORMATS[format]
-  const signal = clientSignal(c)
-  outgoing.writeHead(200, { 'content-type': type }).flushHeaders()
-  const send = async (data: Data, body?: Buffer): Promise<void> => {
-    if (signal.aborted) throw abortError(signal)
-    if (!outgoing.write(encode({ data }, body))) await once(outgoing, 'drain', { signal })
-  }
-  const last = await produce({ send, signal }).then(
-    () => ({ end: true }),
-    (error) => ({ error: signal.aborted ? abortError(signal) : reported(error) }),
-  )
-  outgoing.end(encode(last))
-  return RESPONSE_ALREADY_SENT
 }
 
 /** The error to tell a client. One that is our own fault also goes to the daemon's log, with its stack. */

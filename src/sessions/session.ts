@@ -58,11 +58,11 @@ export class Session {
 
   /** Whether the source copy is whole. A session that never gets there is removed. */
   get ready(): boolean {
-    return this.sandbox.hasSource
+    return this.sandbox.record.hasSource
   }
 
   load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
-    return this.sandbox.attachSource((path) => loadSource(files, this.#trees, path), signal)
+    return this.sandbox.attachSource((writer, mtime) => loadSource(files, this.#trees, writer, mtime), signal)
   }
 
   /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */

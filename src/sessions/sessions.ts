@@ -2,19 +2,20 @@ import { parseModel } from '../broker/profiles.js'
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
-import { inline } from '../protocol/plain-text.js'
+import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
-import { newId } from '../store/ids.js'
+import { findByPrefix, newId } from '../store/ids.js'
 import { baseRecipe } from '../templates/base.js'
 import type { Job } from '../templates/image-cache.js'
 import { Session, type SessionRecord } from './session.js'
 import { interruptedError } from './turn.js'
 
-const SELECT = 'SELECT id, sandbox_id AS sandboxId, dir, model, harness, created_at AS createdAt FROM sessions'
+const SELECT = `SELECT sessions.id, sandbox_id AS sandboxId, dir, model, harness, json ->> 'backend' AS backend,
+  created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
 
-const READY = 'sandbox_id IN (SELECT id FROM sandboxes WHERE has_source)'
+const READY = `json ->> 'hasSource'`
 
 interface Hold {
   session: Session
@@ -33,39 +34,39 @@ export class Sessions {
     private readonly config: () => Config,
   ) {}
 
-  async create({ dir, model, harness = 'builtin', backend = 'vm', sudo }: CreateSession, job: Job): Promise<Session> {
+  async create(
+    { dir, model, harness = 'builtin', backend, sudo }: CreateSession,
+    tenant: Tenant,
+    job: Job,
+  ): Promise<Session> {
     const config = this.config()
     if (model) parseModel(model, config)
-    const sandbox = await this.sandboxes.create(
-      { template: baseRecipe, backend, sudo: sudo ?? config.session.sudo },
-      job,
-    )
+    const request = { template: baseRecipe, backend, sudo: sudo ?? config.session.sudo, forSession: true }
+    const sandbox = await this.sandboxes.create(request, tenant, job)
     const id = newId()
     const sql = 'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at) VALUES (?, ?, ?, ?, ?, ?)'
     this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString())
-    return this.get(id)
+    return this.find(id, tenant.project)
   }
 
-  /** By its id, or by a start of it that no other has. */
-  get(id: string): Session {
-    const [record, another] = this.db.all<SessionRecord>(
-      `${SELECT} WHERE instr(id, ?) = 1 LIMIT 2`,
-      id.trim().toLowerCase(),
-    )
-    if (!record || !id.trim()) {
-      throw new HutchError('not_found', `There is no session "${inline(id)}".`, '"hutch session list" shows them.')
-    }
-    if (another)
-      throw new HutchError('invalid_argument', `Several sessions start with "${id}".`, 'Give more of the id.')
+  /**
+   * By its id, or by a start of it that no other has. Not even the host's owner sees another project's: its folder is
+   * a path on someone else's machine, and must never be applied to here.
+   */
+  find(reference: string, project: string): Session {
+    const matching = (prefix: string): SessionRecord[] =>
+      this.db.all(`${SELECT} WHERE project = ? AND instr(sessions.id, ?) = 1 LIMIT 2`, project, prefix)
+    const record = findByPrefix(reference, matching, 'session', '"hutch session list" shows them.')
     const session =
-      this.#loaded.get(record.id) ?? new Session(record, this.sandboxes.get(record.sandboxId), this.db, this.config)
+      this.#loaded.get(record.id) ??
+      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.config)
     this.#loaded.set(record.id, session)
     return session
   }
 
   /** Newest first. */
-  list(): SessionRecord[] {
-    return this.db.all(`${SELECT} WHERE ${READY} ORDER BY rowid DESC`)
+  list(project: string): SessionRecord[] {
+    return this.db.all(`${SELECT} WHERE project = ? AND ${READY} ORDER BY seq DESC`, project)
   }
 
   /** Starts the session's sandbox, and keeps it running until the hold with the returned id is released. */
@@ -84,8 +85,9 @@ export class Sessions {
   }
 
   /** Resolves when the hold is gone, and the sandbox stopped if it was the last. Safe to repeat. */
-  async release(holdId: string): Promise<void> {
+  async release(holdId: string, project?: string): Promise<void> {
     const hold = this.#holds.get(holdId)
+    if (hold && project && hold.session.sandbox.record.project !== project) return
     this.#holds.delete(holdId)
     if (hold)
       this.#releasing.set(
@@ -104,16 +106,24 @@ export class Sessions {
     await this.#remove(session.info)
   }
 
-  /** Removes the sessions that an earlier daemon left half made. */
-  async removeUnfinished(): Promise<void> {
-    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
+  /** Their clients must have been shut out. */
+  async removeAllOf(project: string): Promise<void> {
+    for (const holdId of [...this.#holds.keys(), ...this.#releasing.keys()]) await this.release(holdId, project)
+    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE project = ?`, project)) await this.#remove(record)
   }
 
-  /** Drops the file contents that no tree and no diff refers to any more. */
-  collectGarbage(): void {
+  /** Removes the sessions that an earlier daemon left half made, or half removed. */
+  async removeUnfinished(): Promise<void> {
+    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
+    const orphans = `SELECT id FROM sandboxes WHERE json ->> 'expiresAt' IS NULL EXCEPT SELECT sandbox_id FROM sessions`
+    for (const { id } of this.db.all<{ id: string }>(orphans)) await this.sandboxes.remove(id)
+  }
+
+  /** Drops the file contents that no tree and no diff refers to any more. Returns the bytes freed. */
+  collectGarbage(): number {
     this.db.run(`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM trees
       EXCEPT SELECT field.value FROM diffs, json_tree(diffs.json) AS field WHERE field.key = 'hash')`)
-    this.db.shrink()
+    return this.db.shrink()
   }
 
   /** Ends every turn and stops every sandbox, with its disk written out. */

@@ -1,7 +1,9 @@
-import { readFileSync } from 'node:fs'
+import { readFileSync, statSync } from 'node:fs'
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml'
 import { z } from 'zod'
 import { errnoOf, HutchError } from '../protocol/errors.js'
+import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'
+import { BACKEND_NAMES } from '../protocol/sandbox-names.js'
 import { MAX_TIMEOUT_MS } from '../protocol/schemas.js'
 
 const MAX_BYTES = 1024 * 1024
@@ -35,8 +37,15 @@ const configSchema = section({
     turnTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(3_600_000),
   }),
   sandbox: section({
-    cpus: z.number().int().min(1).max(64).default(2),
-    memoryMiB: z.number().int().min(256).max(65_536).default(1024),
+    backend: word(...BACKEND_NAMES).default('vm'),
+    cpus: LIMIT_SCHEMAS.cpus.optional(),
+    memoryMiB: LIMIT_SCHEMAS.memoryMiB.default(1024),
+    diskMiB: LIMIT_SCHEMAS.diskMiB.default(8192),
+  }),
+  capacity: section({
+    sandboxes: z.number().int().positive().default(128),
+    memoryMiB: z.number().int().positive().optional(),
+    waitMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(5000),
   }),
   vm: section({
     accelerator: word('auto', 'kvm', 'hvf', 'emulation').default('auto'),
@@ -44,6 +53,17 @@ const configSchema = section({
   }),
 })
 export type Config = z.output<typeof configSchema>
+
+/** Gives the file's settings as they are now, and parses it only when it has changed. */
+export function configReader(path: string): () => Config {
+  let last: { stamp: string; config: Config } | undefined
+  return () => {
+    const stat = statSync(path, { throwIfNoEntry: false, bigint: true })
+    const stamp = `${stat?.ino}:${stat?.size}:${stat?.ctimeNs}`
+    if (last?.stamp !== stamp) last = { stamp, config: readConfig(path) }
+    return last.config
+  }
+}
 
 /** Reads config.yaml, which need not exist. A mistake is named by line and key, and its value is never repeated. */
 export function readConfig(path: string): Config {

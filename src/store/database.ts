@@ -48,9 +48,13 @@ export class Database {
     return this.#file.transaction(work)()
   }
 
-  /** Gives the space of deleted rows back to the file system. */
-  shrink(): void {
-    this.#file.exec('PRAGMA incremental_vacuum')
+  /** Gives the space of deleted rows back to the file system, and returns how much that was. */
+  shrink(): number {
+    const [pages = 0, size = 0] = ['freelist_count', 'page_size'].map((name) =>
+      Number(this.#file.pragma(name, { simple: true })),
+    )
+    this.#file.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
+    return pages * size
   }
 
   close(): void {

@@ -2,16 +2,25 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import Database from 'better-sqlite3'
 import { errnoOf } from '../protocol/errors.js'
 
+const STATEMENTS = {
+  /** Bars other writers. Unlike EXCLUSIVE, this cannot fail for both of two processes that ask at the same moment. */
+  writer: 'BEGIN IMMEDIATE',
+  /** Bars only `exclusive`. */
+  shared: 'BEGIN; SELECT * FROM sqlite_schema',
+  exclusive: 'BEGIN EXCLUSIVE',
+}
+
+type Kind = keyof typeof STATEMENTS
+
 /**
  * Takes a lock between processes, or returns nothing if it is taken. It is an SQLite file lock, which the kernel drops
  * when its holder dies, so there is never a stale one and no process id to trust.
  */
-export function tryLock(path: string): Disposable | undefined {
+export function tryLock(path: string, kind: Kind = 'writer'): Disposable | undefined {
   const file = new Database(path, { timeout: 0 })
   try {
     file.pragma('journal_mode = MEMORY')
-    // Unlike EXCLUSIVE, this cannot fail for both of two processes that ask at the same moment.
-    file.exec('BEGIN IMMEDIATE')
+    file.exec(STATEMENTS[kind])
     return { [Symbol.dispose]: () => void file.close() }
   } catch (error) {
     file.close()
@@ -21,9 +30,9 @@ export function tryLock(path: string): Disposable | undefined {
 }
 
 /** Waits for the lock. `onWait` is called once if another holds it. */
-export async function lock(path: string, signal: AbortSignal, onWait: () => void): Promise<Disposable> {
+export async function lock(path: string, signal: AbortSignal, onWait: () => void, kind?: Kind): Promise<Disposable> {
   for (let attempt = 0; ; attempt++) {
-    const held = tryLock(path)
+    const held = tryLock(path, kind)
     if (held) return held
     if (attempt === 0) onWait()
     await sleep(200, undefined, { signal })

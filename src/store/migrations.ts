@@ -1,19 +1,33 @@
 /** The schema's history. A database at `user_version` n has had the first n. Never edit one that was released. */
 export const MIGRATIONS: readonly string[] = [
   `
-  CREATE TABLE sandboxes (
+  CREATE TABLE projects (
+    name TEXT PRIMARY KEY,
+    quotas TEXT NOT NULL DEFAULT '{"sandboxes":null,"memoryMiB":null,"diskMiB":null}',
+    created INTEGER NOT NULL DEFAULT 0,
+    sandbox_ms INTEGER NOT NULL DEFAULT 0,
+    memory_mib_ms INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+
+  CREATE TABLE keys (
     id TEXT PRIMARY KEY,
-    backend TEXT NOT NULL,
-    template_digest TEXT NOT NULL,
-    sudo INTEGER NOT NULL,
-    -- Whether its source disk has been written, and is to be mounted.
-    has_source INTEGER NOT NULL DEFAULT 0,
-    epoch INTEGER NOT NULL DEFAULT 0
+    hash TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    created_at TEXT NOT NULL
+  ) STRICT;
+
+  -- seq orders them, and is never reused, so that a cursor stays good. json is a SandboxRecord.
+  CREATE TABLE sandboxes (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects,
+    json TEXT NOT NULL
   ) STRICT;
 
   CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
-    sandbox_id TEXT NOT NULL REFERENCES sandboxes,
+    sandbox_id TEXT NOT NULL REFERENCES sandboxes (id),
     dir TEXT NOT NULL,
     model TEXT,
     harness TEXT NOT NULL,

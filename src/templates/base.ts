@@ -1,27 +1,13 @@
 import { join } from 'node:path'
+import { HutchError } from '../protocol/errors.js'
+import { inline } from '../protocol/plain-text.js'
 import { installSystem, SUITE } from './debian.js'
-import { diskFromArchive } from './disks.js'
 import type { Recipe } from './image-cache.js'
-
-export const TEMPLATE_DISK = 'root.qcow2'
-export const TEMPLATE_DISK_MIB = 8192
+import { ROOT_ARCHIVE } from './manifest.js'
 
 const PACKAGES = [
-  ...[
-    'ca-certificates',
-    'curl',
-    'git',
-    'less',
-    'make',
-    'passwd',
-    'patch',
-    'procps',
-    'ripgrep',
-    'sudo',
-    'unzip',
-    'xz-utils',
-  ],
-  ...['nodejs', 'npm', 'python-is-python3', 'python3', 'python3-pip', 'python3-venv'],
+  ...['ca-certificates', 'curl', 'git', 'less', 'make', 'passwd', 'patch', 'procps', 'ripgrep', 'sudo', 'unzip', 'vim'],
+  ...['xz-utils', 'nodejs', 'npm', 'python-is-python3', 'python3', 'python3-ipython', 'python3-pip', 'python3-venv'],
 ]
 
 // The last lines take out what the build copied from the host: its name, its resolver, and apt's proxy and logins.
@@ -39,16 +25,12 @@ find /etc/apt -name '*.list' -exec sed -i 's|://[^/ ]*@|://|' {} +
 export const baseRecipe: Recipe = {
   name: 'base',
   title: 'the base template (once, about 2 minutes)',
-  inputs: { SUITE, PACKAGES, CUSTOMISE, TEMPLATE_DISK_MIB },
+  inputs: { SUITE, PACKAGES, CUSTOMISE },
   hasAgent: false,
-  async build({ out, scratch }, job) {
-    const archive = join(scratch, 'root.tar')
-    await installSystem(PACKAGES, CUSTOMISE, archive, job)
-    await diskFromArchive(
-      archive,
-      join(out, TEMPLATE_DISK),
-      { sizeMiB: TEMPLATE_DISK_MIB, journal: true, scratch },
-      job,
-    )
-  },
+  build: ({ out }, job) => installSystem(PACKAGES, CUSTOMISE, join(out, ROOT_ARCHIVE), job),
+}
+
+export function findTemplate(name = baseRecipe.name): Recipe {
+  if (name.trim().toLowerCase() === baseRecipe.name) return baseRecipe
+  throw new HutchError('not_found', `There is no template "${inline(name)}".`, 'The one template is "base".')
 }

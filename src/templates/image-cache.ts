@@ -4,8 +4,9 @@ import { join } from 'node:path'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
 import { sha256 } from '../store/blobs.js'
-import { lock } from '../store/lock.js'
+import { lock, tryLock } from '../store/lock.js'
 import { hostArchitecture } from './architecture.js'
+import { namesIn, type Removal, removeCounting } from './disk-usage.js'
 import { type Image, openImage, writeManifest } from './manifest.js'
 
 /** Work that may take a while, and whoever waits for it. */
@@ -66,6 +67,21 @@ export class ImageCache {
   /** Resolves when the builds under way have finished, or cleaned up after being cancelled. */
   async settled(): Promise<void> {
     await Promise.allSettled(this.#builds)
+  }
+
+  /** Removes the images of any other recipe, and what killed builds left. A running VM keeps its open files. */
+  async prune(kept: Recipe[]): Promise<Removal[]> {
+    const removed: Removal[] = []
+    for (const name of await namesIn(this.folder)) {
+      const [stem] = /^[a-z-]+-[0-9a-f]{16}(?=(\.build)?$)/.exec(name) ?? []
+      const path = join(this.folder, name)
+      // Its lock tells an image from whatever else someone keeps in this folder.
+      const lockPath = join(this.folder, `${stem}.lock`)
+      if (!stem || !existsSync(lockPath) || kept.some((recipe) => this.#folderOf(recipe) === path)) continue
+      using notBuilding = tryLock(lockPath)
+      if (notBuilding) removed.push(await removeCounting(path, 'image'))
+    }
+    return removed
   }
 
   #folderOf({ name, inputs }: Recipe): string {

@@ -8,6 +8,9 @@ import { PROTOCOL_VERSION } from '../protocol/frames.js'
 import { sha256 } from '../store/blobs.js'
 import { hostArchitecture } from './architecture.js'
 
+/** In a template and in the runtime: its files, as a tar archive. Each backend makes its own form from that. */
+export const ROOT_ARCHIVE = 'root.tar'
+
 const MANIFEST = 'manifest.json'
 
 /** Says which state of the files was last found to match, so that a start need not hash a gigabyte again. */

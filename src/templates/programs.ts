@@ -12,6 +12,8 @@ export interface Requirement {
   package: string
 }
 
+export const BUBBLEWRAP: Requirement = { program: 'bwrap', package: 'bubblewrap' }
+
 export function findProgram(name: string): string | undefined {
   // Debian keeps mke2fs off the PATH of users who are not root.
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'].filter(isAbsolute)

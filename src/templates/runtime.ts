@@ -1,17 +1,17 @@
-// The runtime: kernel, init, agent, its Node and its tools. It is the same read-only disk under every template.
-import { readFileSync } from 'node:fs'
+// The runtime: kernel, init, agent, its Node and its tools. It is the same, and read-only, under every template.
+import { readdirSync, readFileSync } from 'node:fs'
 import { copyFile, cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises'
 import { createRequire } from 'node:module'
 import { basename, join } from 'node:path'
 import { sha256 } from '../store/blobs.js'
 import { hostArchitecture } from './architecture.js'
 import { extractPackages, SUITE } from './debian.js'
-import { diskFromArchive } from './disks.js'
 import type { ImageCache, Recipe } from './image-cache.js'
 import { initramfs } from './initramfs.js'
+import { ROOT_ARCHIVE } from './manifest.js'
 import { runProgram } from './programs.js'
 
-export const RUNTIME_FILES = { kernel: 'vmlinuz', initramfs: 'initramfs.cpio', disk: 'runtime.qcow2' } as const
+export const BOOT_FILES = { kernel: 'vmlinuz', initramfs: 'initramfs.cpio' } as const
 
 const SYSTEM_ARCHIVE = 'system.tar'
 
@@ -48,7 +48,7 @@ busybox ip link set lo up
 echo 200 > /proc/sys/vm/dirty_expire_centisecs
 echo 100 > /proc/sys/vm/dirty_writeback_centisecs
 echo -1000 > /proc/self/oom_score_adj
-node --max-semi-space-size=4 /agent/agent.mjs
+node --max-semi-space-size=4 /agent/agent.mjs vm
 exit 1
 `
 
@@ -75,9 +75,9 @@ export function systemRecipe(): Recipe {
       const [version] = await readdir(join(tree, 'usr/lib/modules'))
       const modules = join(tree, `usr/lib/modules/${version}/kernel`)
       for (const path of MODULES) await cp(join(modules, path), join(tree, 'modules', basename(path)))
-      await copyFile(join(tree, `boot/vmlinuz-${version}`), join(out, RUNTIME_FILES.kernel))
+      await copyFile(join(tree, `boot/vmlinuz-${version}`), join(out, BOOT_FILES.kernel))
       await writeFile(
-        join(out, RUNTIME_FILES.initramfs),
+        join(out, BOOT_FILES.initramfs),
         initramfs([
           { path: 'dev' },
           { path: 'runtime' },
@@ -91,11 +91,17 @@ export function systemRecipe(): Recipe {
   }
 }
 
-/** `agentPath` is the bundled guest agent. */
-export function runtimeRecipe(cache: ImageCache, agentPath: string): Recipe {
+/** `agentFolder` has the bundled guest agent and its code kernels. */
+export function runtimeRecipe(cache: ImageCache, agentFolder: string): Recipe {
   const { cpu, loader, koffi } = hostArchitecture()
-  const agent = readFileSync(agentPath)
-  const addon = readFileSync(createRequire(import.meta.url).resolve(`koffi/build/koffi/${koffi}/koffi.node`))
+  const addon = createRequire(import.meta.url).resolve(`koffi/build/koffi/${koffi}/koffi.node`)
+  const paths = [
+    addon,
+    ...readdirSync(agentFolder)
+      .sort()
+      .map((name) => join(agentFolder, name)),
+  ]
+  const agent = paths.map((path) => ({ name: basename(path), bytes: readFileSync(path) }))
   const libraries = `usr/lib/${cpu}-linux-gnu`
   const links = {
     libraries,
@@ -108,11 +114,11 @@ export function runtimeRecipe(cache: ImageCache, agentPath: string): Recipe {
   return {
     name: 'runtime',
     title: 'the guest runtime',
-    inputs: { system: system.inputs, INIT, links, agent: sha256(agent), addon: sha256(addon) },
+    inputs: { system: system.inputs, INIT, links, agent: agent.map(({ name, bytes }) => [name, sha256(bytes)]) },
     hasAgent: true,
     async build({ out, scratch }, job) {
       const { folder } = await cache.obtain(system, job)
-      for (const name of [RUNTIME_FILES.kernel, RUNTIME_FILES.initramfs]) await cp(join(folder, name), join(out, name))
+      for (const name of Object.values(BOOT_FILES)) await cp(join(folder, name), join(out, name))
 
       const tree = join(scratch, 'tree')
       for (const name of ['agent', 'dev', 'mnt', 'proc', 'run', 'sys'])
@@ -120,12 +126,10 @@ export function runtimeRecipe(cache: ImageCache, agentPath: string): Recipe {
       await runProgram('tar', ['-xf', join(folder, SYSTEM_ARCHIVE), '-C', tree], job)
       for (const [path, target] of Object.entries(links)) await symlink(target, join(tree, path))
       await writeFile(join(tree, 'init'), INIT, { mode: 0o755 })
-      await writeFile(join(tree, 'agent/agent.mjs'), agent)
-      await writeFile(join(tree, 'agent/koffi.node'), addon)
+      for (const { name, bytes } of agent) await writeFile(join(tree, 'agent', name), bytes)
 
-      const archive = join(scratch, 'runtime.tar')
+      const archive = join(out, ROOT_ARCHIVE)
       await runProgram('tar', ['-cf', archive, '--owner=0', '--group=0', '--mode=a+rX,go-w', '-C', tree, '.'], job)
-      await diskFromArchive(archive, join(out, RUNTIME_FILES.disk), { sizeMiB: 512, journal: false, scratch }, job)
     },
   }
 }

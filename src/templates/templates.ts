@@ -1,6 +1,7 @@
-import { constants, existsSync } from 'node:fs'
+import { constants, existsSync, renameSync } from 'node:fs'
 import { copyFile, link, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
+import { namesIn, type Removal, removeCounting } from './disk-usage.js'
 import type { ImageCache, Job, Recipe } from './image-cache.js'
 import { type Image, openImage } from './manifest.js'
 
@@ -36,10 +37,23 @@ export class Templates {
   open(digest: string): Promise<Image> {
     return openImage(join(this.folder, digest))
   }
+
+  /** Lets go of the builds that are not in use. */
+  async prune(isInUse: (digest: string) => boolean): Promise<Removal[]> {
+    const removed: Removal[] = []
+    for (const name of await namesIn(this.folder)) {
+      if (isInUse(name)) continue
+      // At once, so that a sandbox that is being made finds either all of it or none.
+      const doomed = join(this.folder, `${name.slice(0, 12)}.old`)
+      renameSync(join(this.folder, name), doomed)
+      removed.push(await removeCounting(doomed, 'unused template'))
+    }
+    return removed
+  }
 }
 
-/** A disk costs nothing as a hard link. The small files beside it may be rewritten, so they are copied. */
+/** A disk or an archive costs nothing as a hard link. The small files beside it may be rewritten, so they are copied. */
 async function share(source: string, target: string): Promise<void> {
   const copy = (): Promise<void> => copyFile(source, target, constants.COPYFILE_FICLONE)
-  await (source.endsWith('.qcow2') ? link(source, target).catch(copy) : copy())
+  await (/\.(qcow2|tar)$/.test(source) ? link(source, target).catch(copy) : copy())
 }

@@ -1,10 +1,10 @@
 // Hutch as its users have it: the built SDK and CLI, in a home of their own.
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { writeFileSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { Session } from 'hutch'
+import { type Sandbox, Session } from 'hutch'
 import { afterAll, expect } from 'vitest'
 import { cacheFolder } from '../../src/protocol/home.js'
 import { folderWith } from './folders.js'
@@ -15,7 +15,8 @@ export const CLI = join(ROOT, 'dist/cli.js')
 
 const homes: Home[] = []
 afterAll(() => {
-  for (const { env } of homes) execFileSync(process.execPath, [CLI, 'stop'], { env })
+  for (const { env } of homes.filter(({ folder }) => existsSync(folder)))
+    execFileSync(process.execPath, [CLI, 'stop'], { env })
 })
 
 export class Home {
@@ -41,11 +42,11 @@ export class Home {
   }
 
   open(options = {}): Promise<Session> {
-    return Session.open({ dir: folderWith(), env: this.env, onProgress() {}, ...options })
+    return Session.open({ dir: folderWith(), clientEnv: this.env, onProgress() {}, ...options })
   }
 
   resume(id: string, options = {}): Promise<Session> {
-    return Session.resume(id, { env: this.env, onProgress() {}, ...options })
+    return Session.resume(id, { clientEnv: this.env, onProgress() {}, ...options })
   }
 
   /** Starts a program. Its output so far is in `stdout` and `stderr`. */
@@ -86,6 +87,13 @@ export class Home {
   }
 }
 
+/** The URL that a started `hutch serve` prints. */
+export async function urlOf(server): Promise<string> {
+  await Promise.race([once(server.child.stdout, 'data'), server.done])
+  expect(server.stdout || server.stderr).toMatch(/^https?:.*\n$/)
+  return server.stdout.trim()
+}
+
 /** Runs a turn to its end. `onEvent` may act on each event as it comes. */
 export async function turn(session: Session, prompt: string, { onEvent, ...options } = {}) {
   const events = []
@@ -105,8 +113,15 @@ export async function turn(session: Session, prompt: string, { onEvent, ...optio
 }
 
 /** The stdout of a command that must succeed. */
-export async function sh(session: Session, command: string, options = {}): Promise<string> {
-  const { exitCode, stdout, stderr } = await session.sandbox.commands.run(command, { timeoutMs: 180_000, ...options })
+export async function sh(place: Session | Sandbox, command: string, options = {}): Promise<string> {
+  const { exitCode, stdout, stderr } = await (place.sandbox ?? place).commands.run(command, {
+    timeoutMs: 180_000,
+    ...options,
+  })
   expect({ exitCode, stderr: exitCode === 0 ? '' : stderr }).toEqual({ exitCode: 0, stderr: '' })
   return stdout.trimEnd()
 }
+
+/** How many processes of the sandbox have a command line that starts with `pattern`. */
+export const countOf = async (sandbox: Sandbox, pattern: string): Promise<number> =>
+  Number(await sh(sandbox, `pgrep -cf '^${pattern}'; true`))

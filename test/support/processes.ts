@@ -16,6 +16,9 @@ export const qemusUnder = (folder: string): number[] =>
     (pid) => /^[^\0]*qemu-system/.test(readProc(pid, 'cmdline')) && readProc(pid, 'cmdline').includes(folder),
   )
 
+/** The host's processes that make up a sandbox of either backend. */
+export const machinesOf = (id: string): number[] => allPids().filter((pid) => readProc(pid, 'cmdline').includes(id))
+
 export const daemonsOf = (home: string): number[] =>
   allPids().filter(
     (pid) =>

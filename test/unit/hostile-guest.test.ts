@@ -3,10 +3,13 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { guestOperations, hostOperations } from '../../src/protocol/operations.js'
 import { Peer } from '../../src/protocol/peer.js'
+import { Capacity } from '../../src/sandboxes/capacity.js'
+import { SandboxFactory } from '../../src/sandboxes/factory.js'
 import { Sandboxes } from '../../src/sandboxes/sandboxes.js'
 import { Sessions } from '../../src/sessions/sessions.js'
 import { readConfig } from '../../src/store/config.js'
 import { Database } from '../../src/store/database.js'
+import { Projects } from '../../src/store/projects.js'
 import { folderWith } from '../support/folders.js'
 import { connectedPair } from '../support/pipes.js'
 import { Provider } from '../support/provider.js'
@@ -19,6 +22,10 @@ async function sessionWith(handlersOf) {
   const folder = folderWith()
   const state = { guest: undefined, heard: '' }
   const vm = {
+    capabilities: () => [],
+    isolation: async () => 'hardware',
+    imageFor() {},
+    sourceWriter: () => ({ add() {}, finish() {} }),
     async start() {
       const [near, far] = connectedPair()
       const polite = { 'machine.start': () => null, 'machine.sync': () => null, 'workspace.mount': () => null }
@@ -32,9 +39,12 @@ async function sessionWith(handlersOf) {
   }
   const db = new Database(join(folder, 'db'))
   const templates = { pin: async () => ({ digest: 'none' }), open: async () => ({}) }
-  const sandboxes = new Sandboxes({ db, folder, templates, backends: { vm }, resources: () => ({}) })
-  const sessions = new Sessions(db, sandboxes, () => readConfig(join(folder, 'config.yaml')))
-  const session = await sessions.create({ dir: folder }, { signal })
+  const config = () => readConfig(join(folder, 'config.yaml'))
+  const projects = new Projects(db)
+  const capacity = new Capacity(projects, config, folder)
+  const factory = new SandboxFactory({ folder, templates, backends: { vm }, capacity, config })
+  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects), config)
+  const session = await sessions.create({ dir: folder }, { project: 'local' }, { signal })
   sessions.hold(session, () => {})
   await session.load([], signal)
   const turn = async (prompt: string) => {

@@ -120,7 +120,7 @@ test('a turn uses the keys of the client that calls, not of the one that started
   const home = new Home()
   await home.cli(['session', 'list'], { env: provider.variables })
   await using session = await home.open({ model: 'anthropic/claude-sonnet-4-6' })
-  await using withKey = await home.resume(session.id, { env: { ...home.env, ...provider.variables } })
+  await using withKey = await home.resume(session.id, { clientEnv: { ...home.env, ...provider.variables } })
   expect((await turn(withKey, provider.script({ text: 'Hello.' }))).reason).toBe('completed')
   expect((await turn(session, 'Hello?')).error.code).toBe('key_missing')
 })
@@ -135,7 +135,7 @@ test('an opening that is cancelled leaves nothing behind', async () => {
   controller.abort()
   await failed
   await expect.poll(() => [...readdirSync(join(home.folder, 'sandboxes')), ...home.qemus]).toEqual([])
-  expect(await Session.list({ env: home.env })).toEqual([])
+  expect(await Session.list({ clientEnv: home.env })).toEqual([])
 })
 
 test('unconfined, QEMU says so, and still dies with the daemon', async () => {

@@ -3,21 +3,23 @@ import { execFileSync } from 'node:child_process'
 import { chmodSync, cpSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { buildSync } from 'esbuild'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
+import { Supervisor } from '../../src/backends/supervisor.js'
 import { snapshotRecipe } from '../../src/backends/vm/boot-snapshot.js'
+import { runtimeDiskRecipe, templateDiskRecipe } from '../../src/backends/vm/disks.js'
 import { VmBackend } from '../../src/backends/vm/index.js'
 import { cacheFolder } from '../../src/protocol/home.js'
 import { createCore } from '../../src/server/core.js'
 import { loadSource } from '../../src/sessions/source/load.js'
-import { baseRecipe, TEMPLATE_DISK, TEMPLATE_DISK_MIB } from '../../src/templates/base.js'
-import { diskFromArchive } from '../../src/templates/disks.js'
+import { readConfig } from '../../src/store/config.js'
+import { baseRecipe } from '../../src/templates/base.js'
 import { ImageCache } from '../../src/templates/image-cache.js'
-import { writeManifest } from '../../src/templates/manifest.js'
+import { ROOT_ARCHIVE, writeManifest } from '../../src/templates/manifest.js'
 import { runtimeRecipe, systemRecipe } from '../../src/templates/runtime.js'
 import { folderWith } from '../support/folders.js'
 import { Home, ROOT, sh } from '../support/hutch.js'
 
-const agent = join(ROOT, 'dist/agent.mjs')
+const agent = join(ROOT, 'dist/agent')
 const shared = new ImageCache(cacheFolder(process.env))
 const job = { signal: new AbortController().signal, onProgress() {} }
 
@@ -34,12 +36,14 @@ async function borrowedCache(...recipes): Promise<string> {
   return folder
 }
 
-const runtime = runtimeRecipe(shared, agent)
-const settings = { accelerator: 'auto', confine: true }
-const hardware = await new VmBackend(shared, runtime, () => settings).hardware({ cpus: 2, memoryMiB: 1024 }, job)
-const snapshot = snapshotRecipe(hardware, true)
+const supervisor = new Supervisor('/dev/null')
+const source = runtimeRecipe(shared, agent)
+const vm = new VmBackend(shared, source, supervisor, () => readConfig('/no/config.yaml'))
+const runtime = runtimeDiskRecipe(shared, source)
+const base = templateDiskRecipe(shared, baseRecipe, 8192)
+const snapshot = snapshotRecipe(await vm.hardware(job), { supervisor, confine: true })
 
-test('the runtime works over a root that holds only busybox', async () => {
+test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds only busybox', async (backend) => {
   const system = await shared.obtain(systemRecipe(), job)
   const template = {
     name: 'busybox',
@@ -47,32 +51,25 @@ test('the runtime works over a root that holds only busybox', async () => {
     inputs: null,
     hasAgent: false,
     async build({ out, scratch }) {
-      const archive = join(scratch, 'root.tar')
       execFileSync('tar', ['-xf', join(system.folder, 'system.tar'), '-C', scratch, 'usr/bin/busybox'])
-      execFileSync('tar', ['-cf', archive, '-C', scratch, 'usr'])
-      await diskFromArchive(
-        archive,
-        join(out, TEMPLATE_DISK),
-        { sizeMiB: TEMPLATE_DISK_MIB, journal: true, scratch },
-        job,
-      )
+      execFileSync('tar', ['-cf', join(out, ROOT_ARCHIVE), '--owner=0', '--group=0', '-C', scratch, 'usr'])
     },
   }
-  const core = createCore({ home: folderWith(), cache: await borrowedCache(runtime, snapshot), agent })
-  const sandbox = await core.sandboxes.create({ template, backend: 'vm', sudo: false }, job)
-  await using _ = sandbox.hold(job.onProgress)
+  const core = await createCore({ home: folderWith(), cache: await borrowedCache(source, runtime, snapshot), agent })
+  const tenant = { project: 'local', allowsWeakIsolation: true }
+  const sandbox = await core.sandboxes.create({ template, backend, forSession: true }, tenant, job)
+  sandbox.hold(job.onProgress)
+  onTestFinished(() => core.sandboxes.remove(sandbox.id).then(() => core.backends.namespace.prune([])))
   const files = [{ head: { path: 'a.txt', mode: 0o100644 }, body: Buffer.from('needle\n') }]
-  await sandbox.attachSource(
-    (path) => loadSource(files, { updateWorkspace() {}, startBaseline() {} }, path),
-    job.signal,
-  )
+  const trees = { updateWorkspace() {}, startBaseline() {} }
+  await sandbox.attachSource((writer, mtime) => loadSource(files, trees, writer, mtime), job.signal)
 
   let output = ''
   const onOutput = ({ body }) => {
     output += body
   }
   const command = 'busybox find /usr /bin /lib /etc -type f 2>/dev/null; busybox id -u; echo new > b.txt'
-  expect(await sandbox.call('commands.run', { command, timeoutMs: 60_000 }, { onOutput })).toMatchObject({
+  expect(await sandbox.call('commands.start', { command, timeoutMs: 60_000 }, { onOutput })).toMatchObject({
     exitCode: 0,
   })
   await sandbox.call('workspace.capture', [], { onOutput })
@@ -86,10 +83,13 @@ test('the runtime works over a root that holds only busybox', async () => {
   })
   await sandbox.call('harness.turn', { model: 'default', sudo: false })
   expect(reports).toEqual([{ callId: '1', output: 'a.txt:1:needle', isError: false }])
+  await expect(sandbox.call('code.create', { language: 'python' })).rejects.toMatchObject({
+    code: 'missing_dependency',
+  })
 })
 
 test('a session opens again after the cache has lost its template', async () => {
-  const cache = await borrowedCache(runtime, snapshot, baseRecipe)
+  const cache = await borrowedCache(runtime, snapshot, base)
   const home = new Home({ HUTCH_CACHE: cache })
   const session = await home.open()
   await sh(session, 'echo kept > work')
@@ -101,7 +101,7 @@ test('a session opens again after the cache has lost its template', async () => 
 })
 
 test('a snapshot that QEMU cannot load gives a cold boot, with a notice', async () => {
-  const cache = await borrowedCache(runtime, baseRecipe)
+  const cache = await borrowedCache(runtime, base)
   const broken = join(cache, basename((await shared.obtain(snapshot, job)).folder))
   mkdirSync(broken)
   writeFileSync(join(broken, 'devices'), 'Not a migration stream')
@@ -118,7 +118,7 @@ test('a user who is not root builds a system with the right owners and modes', a
   const folder = folderWith({
     'build.ts': `
       import { installSystem } from '${ROOT}src/templates/debian.ts'
-      import { diskFromArchive } from '${ROOT}src/templates/disks.ts'
+      import { diskFromArchive } from '${ROOT}src/backends/vm/disks.ts'
       const job = { signal: new AbortController().signal, onProgress() {} }
       await installSystem([], 'touch /proof; chown 1000:0 /proof; chmod 4750 /proof', 'root.tar', job)
       await diskFromArchive('root.tar', 'root.qcow2', { sizeMiB: 512, journal: true, scratch: '.' }, job)`,

@@ -88,7 +88,7 @@ describe.each(FORMATS)('in the $format format', ({ format, model }) => {
   test('a missing or refused key fails the turn with a hint, and neither the boot nor the session', async () => {
     const variable = `${format.toUpperCase()}_API_KEY`
     const env = { ...home.env, [variable]: undefined }
-    await using session = await home.open({ model, env })
+    await using session = await home.open({ model, clientEnv: env })
     const missing = await turn(session, provider.script({ text: 'Never said.' }))
     expect(missing).toMatchObject({
       reason: 'failed',

@@ -53,7 +53,9 @@ export class AcceleratorProbe {
     await boot(accelerator).catch((thrown) => {
       const error = HutchError.from(thrown)
       if (error.code !== 'boot_failed') throw error
-      choice = { accelerator: 'emulation', reason: `a trial boot with ${name} failed. ${error.message}` }
+      // A dump of the processor's registers may follow.
+      const why = error.message.split('\n', 2).join(' ')
+      choice = { accelerator: 'emulation', reason: `a trial boot with ${name} failed. ${why}` }
     })
     await writeFile(`${this.#path}.new`, JSON.stringify(choice))
     await rename(`${this.#path}.new`, this.#path)

@@ -9,18 +9,18 @@ import { Peer } from '../../protocol/peer.js'
 import type { Recipe } from '../../templates/image-cache.js'
 import { hostIdentity } from './accelerator.js'
 import { commandLine, type Hardware } from './command-line.js'
-import { Qemu } from './qemu.js'
+import { Qemu, type Runner } from './qemu.js'
 
 export const BOOT_MS = 180_000
 export const SNAPSHOT_FILES = { memory: 'memory', state: 'devices' } as const
 
 /** A machine saved just after boot, with its agent waiting and no sandbox's disk mounted. Every sandbox starts as it. */
-export function snapshotRecipe(hardware: Hardware, confine: boolean): Recipe {
+export function snapshotRecipe(hardware: Hardware, runner: Runner): Recipe {
   const runtime = { ...hardware.runtime, folder: '/' }
   const { args } = commandLine({ hardware: { ...hardware, runtime }, memory: { kind: 'fresh' } })
   return {
     name: 'snapshot',
-    title: 'a snapshot of the booted guest',
+    title: `a snapshot of the booted guest with ${hardware.memoryMiB} MiB (once)`,
     inputs: [args, hardware.qemu, runtime.digest, hostIdentity()],
     hasAgent: true,
     async build({ out }, { signal }) {
@@ -30,9 +30,9 @@ export function snapshotRecipe(hardware: Hardware, confine: boolean): Recipe {
       const scratch = await mkdtemp('/tmp/hutch-')
       let qemu: Qemu | undefined
       try {
-        qemu = await Qemu.start({ hardware, confine, scratch, memory: { kind: 'recorded', path } }, BOOT_MS, signal)
+        qemu = await Qemu.start({ ...runner, hardware, scratch, memory: { kind: 'recorded', path } }, BOOT_MS, signal)
         const saved = save(qemu, join(scratch, 'state'), join(out, SNAPSHOT_FILES.state))
-        await qemu.expect('The guest was not saved', saved, BOOT_MS, signal)
+        await qemu.process.expect('The guest was not saved', saved, BOOT_MS, signal)
       } finally {
         await qemu?.stop()
         await rm(scratch, { recursive: true })

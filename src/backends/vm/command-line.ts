@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { hostArchitecture } from '../../templates/architecture.js'
 import type { Image } from '../../templates/manifest.js'
-import { RUNTIME_FILES } from '../../templates/runtime.js'
-import type { Resources } from '../backend.js'
+import { BOOT_FILES } from '../../templates/runtime.js'
+import { RUNTIME_DISK } from './disks.js'
 import type { Installation } from './installation.js'
 
 export type Accelerator = 'kvm' | 'hvf' | 'emulation'
@@ -11,7 +11,9 @@ export type Accelerator = 'kvm' | 'hvf' | 'emulation'
 export const FDS = { channel: 3, monitor: 4, state: 5 } as const
 
 /** All that must be the same when a machine is saved and when it is restored. */
-export interface Hardware extends Resources {
+export interface Hardware {
+  cpus: number
+  memoryMiB: number
   qemu: Installation
   accelerator: Accelerator
   runtime: Image
@@ -40,8 +42,8 @@ export interface CommandLine {
 
 export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
   const { qemu, runtime, cpus, memoryMiB } = hardware
-  const [kernel, initramfs, runtimeDisk] = [RUNTIME_FILES.kernel, RUNTIME_FILES.initramfs, RUNTIME_FILES.disk].map(
-    (name) => join(runtime.folder, name),
+  const [kernel, initramfs, runtimeDisk] = [BOOT_FILES.kernel, BOOT_FILES.initramfs, RUNTIME_DISK].map((name) =>
+    join(runtime.folder, name),
   ) as [string, string, string]
   const memoryReadOnly = memory.kind === 'restored' && qemu.mapsReadOnly
   const memoryFiles = memory.kind === 'fresh' ? [] : [memory.path]
@@ -91,6 +93,8 @@ function platform({ accelerator }: Hardware): string[] {
   const board = x86 ? 'q35,sata=off,smbus=off,smm=off,usb=off,vmport=off' : 'virt,gic-version=max'
   // These features are slower to emulate than to do without.
   const emulatedCpu = x86 ? 'max,la57=off,erms=off,fsrm=off,pku=off' : 'max,pauth-impdef=on'
+  // With a thread for each processor, the kernel's patching of its own code can race with QEMU and crash the guest.
+  const emulator = 'tcg,thread=single,tb-size=256'
   const kernel = [
     `console=${x86 ? 'ttyS0' : 'ttyAMA0'} quiet panic=-1 no_timer_check cryptomgr.notests`,
     // Huge pages would touch, and so unshare, memory that nobody uses.
@@ -99,7 +103,7 @@ function platform({ accelerator }: Hardware): string[] {
     ...(emulated ? ['mitigations=off tsc=reliable'] : []),
   ]
   return [
-    ...['-machine', `${board},memory-backend=memory`, '-accel', emulated ? 'tcg,tb-size=256' : accelerator],
+    ...['-machine', `${board},memory-backend=memory`, '-accel', emulated ? emulator : accelerator],
     ...['-cpu', emulated ? emulatedCpu : 'host', '-append', kernel.join(' ')],
   ]
 }

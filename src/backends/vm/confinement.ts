@@ -2,13 +2,10 @@
 import { lstatSync, readlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { HutchError } from '../../protocol/errors.js'
-import { requireProgram, runProgram } from '../../templates/programs.js'
+import { BUBBLEWRAP, requireProgram, runProgram } from '../../templates/programs.js'
+import type { Argv } from '../supervisor.js'
 import type { CommandLine, Hardware } from './command-line.js'
 import type { Installation } from './installation.js'
-
-export const BUBBLEWRAP = { program: 'bwrap', package: 'bubblewrap' }
-
-export type Argv = [program: string, ...args: string[]]
 
 const SYSTEM_PATHS = ['/usr', '/lib', '/lib64', '/etc/ld.so.cache', '/nix/store']
 
@@ -24,15 +21,13 @@ export function confined({ qemu, accelerator }: Hardware, { args, readable, writ
   ]
 }
 
-/** Without bubblewrap to tie QEMU to the daemon's life, a shell kills it when the daemon's end of stdin closes. */
-export function unconfined({ qemu }: Hardware, { args }: CommandLine): Argv {
-  const script = 'exec 9<&0; (exec >&- 2>&- 3>&- 4>&-; read _ <&9; kill -9 $$) & exec "$@" </dev/null 9<&-'
-  return ['/bin/sh', '-c', script, 'sh', qemu.path, ...args]
-}
+/** One trial that worked is enough for a daemon's life. */
+let isProven = false
 
 /** Throws if this host does not let bubblewrap make namespaces. */
 export async function requireNamespaces(qemu: Installation): Promise<void> {
   const bwrap = requireProgram(BUBBLEWRAP)
+  if (isProven) return
   await runProgram(bwrap, [...jail(qemu), '--', qemu.path, '--version']).catch((error) => {
     throw new HutchError(
       'unsupported',
@@ -40,6 +35,7 @@ export async function requireNamespaces(qemu: Installation): Promise<void> {
       'Allow user namespaces for bwrap (see docs/troubleshooting.md), or set vm.confine to false in config.yaml.',
     )
   })
+  isProven = true
 }
 
 function jail({ path }: Installation): string[] {

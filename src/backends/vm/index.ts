@@ -3,39 +3,67 @@ import { rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Check } from '../../protocol/api.js'
 import { HutchError } from '../../protocol/errors.js'
+import type { Capability, Isolation } from '../../protocol/sandbox-api.js'
+import { USER_ID } from '../../protocol/workspace.js'
 import type { Config } from '../../store/config.js'
-import { TEMPLATE_DISK, TEMPLATE_DISK_MIB } from '../../templates/base.js'
-import { QEMU_IMG } from '../../templates/disks.js'
+import { diskUsage, type Removal } from '../../templates/disk-usage.js'
 import type { ImageCache, Job, Recipe } from '../../templates/image-cache.js'
 import type { Image } from '../../templates/manifest.js'
-import { type Requirement, requireProgram, runProgram } from '../../templates/programs.js'
-import type { Backend, Machine, MachineSpec, Resources } from '../backend.js'
+import { BUBBLEWRAP, type Requirement, requireProgram, runProgram } from '../../templates/programs.js'
+import {
+  type Backend,
+  type Limits,
+  type Machine,
+  type MachineSpec,
+  SOURCE_FILE,
+  type SourceWriter,
+} from '../backend.js'
+import { defaultLimits } from '../limits.js'
+import type { Supervisor } from '../supervisor.js'
 import { ACCELERATOR_NAMES, AcceleratorProbe, type Choice, TRIAL_MS } from './accelerator.js'
 import { BOOT_MS, SNAPSHOT_FILES, snapshotRecipe } from './boot-snapshot.js'
 import type { Accelerator, Hardware } from './command-line.js'
-import { BUBBLEWRAP, requireNamespaces } from './confinement.js'
+import { requireNamespaces } from './confinement.js'
+import { DISK_REQUIREMENTS, QEMU_IMG, runtimeDiskRecipe, TEMPLATE_DISK, templateDiskRecipe } from './disks.js'
+import { ErofsWriter } from './erofs.js'
 import { findQemu, qemuRequirement } from './installation.js'
-import { Qemu, type QemuOptions } from './qemu.js'
+import { Qemu, type QemuOptions, type Runner } from './qemu.js'
 
 const RESTORE_MS = 30_000
 
 /** QEMU, with KVM, HVF or emulation. */
 export class VmBackend implements Backend {
+  readonly #runtime: Recipe
+
   constructor(
     private readonly cache: ImageCache,
-    private readonly runtime: Recipe,
-    private readonly settings: () => Config['vm'],
-  ) {}
+    runtime: Recipe,
+    private readonly supervisor: Supervisor,
+    private readonly config: () => Config,
+  ) {
+    this.#runtime = runtimeDiskRecipe(cache, runtime)
+  }
 
-  requirements(): Requirement[] {
-    return [qemuRequirement(), QEMU_IMG, ...(this.#confine ? [BUBBLEWRAP] : [])]
+  capabilities(): Capability[] {
+    return ['users', 'sudo', 'cpuLimit', 'memoryLimit', 'diskLimit']
+  }
+
+  async isolation(job: Job): Promise<Isolation> {
+    return isolationOf(await this.hardware(job))
+  }
+
+  requirements(template: Recipe): Requirement[] {
+    const isBuilt = [this.#runtime, this.#defaultDisk(template)].every((recipe) => this.cache.has(recipe))
+    const confinement = this.#runner.confine ? [BUBBLEWRAP] : []
+    return [qemuRequirement(), QEMU_IMG, ...confinement, ...(isBuilt ? [] : DISK_REQUIREMENTS)]
   }
 
   async check(): Promise<Check[]> {
     const qemu = await findQemu()
-    const choice = this.#configuredChoice() ?? (await new AcceleratorProbe(this.cache.folder, qemu).known())
-    const confinement = await (this.#confine ? requireNamespaces(qemu) : Promise.resolve()).then(
-      () => ({ state: 'ok', detail: this.#confine ? 'seccomp, and namespaces with no network' : UNCONFINED }) as const,
+    const { confine } = this.#runner
+    const choice = await this.#knownChoice()
+    const confinement = await (confine ? requireNamespaces(qemu) : Promise.resolve()).then(
+      () => ({ state: 'ok', detail: confine ? 'seccomp, and namespaces with no network' : UNCONFINED }) as const,
       ({ message, hint }: HutchError) => ({ state: 'failed', detail: message, hint }) as const,
     )
     return [
@@ -47,60 +75,105 @@ export class VmBackend implements Backend {
     ]
   }
 
-  async prepare(resources: Resources, job: Job, { probeAgain }: { probeAgain: boolean }): Promise<void> {
-    await this.cache.obtain(snapshotRecipe(await this.hardware(resources, job, probeAgain), this.#confine), job)
+  async prepare(template: Recipe, job: Job, { probeAgain }: { probeAgain: boolean }): Promise<void> {
+    await this.cache.obtain(this.#defaultDisk(template), job)
+    await this.cache.obtain(snapshotRecipe(await this.hardware(job, probeAgain), this.#runner), job)
+  }
+
+  async currentImages(template: Recipe): Promise<Recipe[]> {
+    const isReady = this.cache.has(this.#runtime) && (await this.#knownChoice().catch(() => undefined))
+    const job = { signal: new AbortController().signal, onProgress() {} }
+    const snapshot = isReady ? [snapshotRecipe(await this.hardware(job), this.#runner)] : []
+    return [this.#runtime, this.#defaultDisk(template), ...snapshot]
+  }
+
+  async prune(): Promise<Removal[]> {
+    return []
+  }
+
+  imageFor(template: Recipe, { diskMiB }: Limits): Recipe {
+    return templateDiskRecipe(this.cache, template, diskMiB ?? 0)
+  }
+
+  sourceWriter(fd: number, mtime: number): SourceWriter {
+    return new ErofsWriter(fd, { owner: USER_ID, mtime })
   }
 
   async start(spec: MachineSpec, job: Job): Promise<Machine> {
-    const [hardware, overlay] = await Promise.all([this.hardware(spec, job), ensureOverlay(spec.folder)])
+    const [usual, overlay] = await Promise.all([this.hardware(job), ensureOverlay(spec)])
+    const hardware = { ...usual, cpus: spec.cpus ?? usual.cpus, memoryMiB: spec.memoryMiB ?? usual.memoryMiB }
     const notify = (text: string): void => job.onProgress({ level: 'notice', text })
     if (hardware.accelerator === 'emulation') notify(EMULATED)
-    if (process.platform === 'linux' && !this.#confine) notify(`${UNCONFINED}.`)
+    if (process.platform === 'linux' && !this.#runner.confine) notify(`${UNCONFINED}.`)
 
-    const disk = { overlay, source: spec.source, template: join(spec.template.folder, TEMPLATE_DISK) }
-    const options = { hardware, disk, confine: this.#confine }
-    let qemu: Qemu
+    const template = join(spec.template.folder, TEMPLATE_DISK)
+    const options = { ...this.#runner, hardware, disk: { overlay, template, source: join(spec.folder, SOURCE_FILE) } }
+    let qemu: Qemu | undefined
     try {
-      const snapshot = await this.cache.obtain(snapshotRecipe(hardware, this.#confine), job)
-      qemu = await restore(options, snapshot, spec.folder, job)
+      // Each size has a snapshot of its own. Keeping only the common ones bounds their number.
+      if (hardware.memoryMiB === usual.memoryMiB || Number.isInteger(Math.log2(hardware.memoryMiB))) {
+        const snapshot = await this.cache.obtain(snapshotRecipe(hardware, this.#runner), job)
+        qemu = await restore(options, snapshot, spec.folder, job)
+      }
     } catch (thrown) {
       const error = HutchError.from(thrown)
       if (error.code !== 'boot_failed') throw error
       notify(`The memory snapshot cannot be used, so this start is a cold boot. ${error.message}`)
-      qemu = await Qemu.start({ ...options, memory: { kind: 'fresh' } }, BOOT_MS, job.signal)
     }
+    qemu ??= await Qemu.start({ ...options, memory: { kind: 'fresh' } }, BOOT_MS, job.signal)
     qemu.monitor.close()
     return qemu
   }
 
-  get #confine(): boolean {
-    return process.platform === 'linux' && this.settings().confine
+  diskBytes(folder: string): Promise<number> {
+    return diskUsage(folder)
   }
 
-  #configuredChoice(): Choice | undefined {
-    const { accelerator } = this.settings()
-    return accelerator === 'auto' ? undefined : { accelerator, reason: 'vm.accelerator in config.yaml says so' }
+  remove(folder: string): Promise<void> {
+    return rm(folder, { recursive: true, force: true })
   }
 
-  /** The machine that this host can give for these resources. */
-  async hardware({ cpus, memoryMiB }: Resources, job: Job, probeAgain = false): Promise<Hardware> {
+  /** The machine that this host gives with the default limits. */
+  async hardware(job: Job, probeAgain = false): Promise<Hardware> {
     const qemu = await findQemu()
     // First, or a host without namespaces would be remembered as one without KVM.
-    if (this.#confine) await requireNamespaces(qemu)
-    const machine = { qemu, cpus, memoryMiB, runtime: await this.cache.obtain(this.runtime, job) }
+    if (this.#runner.confine) await requireNamespaces(qemu)
+    const runtime = await this.cache.obtain(this.#runtime, job)
+    const machineWith = (accelerator: Accelerator): Hardware => {
+      const { cpus, memoryMiB } = defaultLimits(this.config(), isolationOf({ accelerator }))
+      return { qemu, runtime, accelerator, cpus, memoryMiB }
+    }
     const boot = async (accelerator: Accelerator): Promise<void> => {
-      const options = { hardware: { ...machine, accelerator }, confine: this.#confine }
+      const options = { ...this.#runner, hardware: machineWith(accelerator) }
       await (await Qemu.start({ ...options, memory: { kind: 'fresh' } }, TRIAL_MS, job.signal)).stop()
     }
     const probe = new AcceleratorProbe(this.cache.folder, qemu)
-    const { accelerator } = this.#configuredChoice() ?? (await probe.choose(boot, job, probeAgain))
-    // With two emulated processors, the kernel's patching of its own code can race with QEMU and crash the guest.
-    return { ...machine, accelerator, cpus: accelerator === 'emulation' ? 1 : cpus }
+    return machineWith((this.#configuredChoice() ?? (await probe.choose(boot, job, probeAgain))).accelerator)
+  }
+
+  get #runner(): Runner {
+    return { supervisor: this.supervisor, confine: process.platform === 'linux' && this.config().vm.confine }
+  }
+
+  #defaultDisk(template: Recipe): Recipe {
+    return templateDiskRecipe(this.cache, template, this.config().sandbox.diskMiB)
+  }
+
+  #configuredChoice(): Choice | undefined {
+    const { accelerator } = this.config().vm
+    return accelerator === 'auto' ? undefined : { accelerator, reason: 'vm.accelerator in config.yaml says so' }
+  }
+
+  async #knownChoice(): Promise<Choice | undefined> {
+    return this.#configuredChoice() ?? new AcceleratorProbe(this.cache.folder, await findQemu()).known()
   }
 }
 
 const EMULATED = 'The VM is emulated: slower, and a weaker boundary than hardware. "hutch doctor" says why.'
 const UNCONFINED = 'QEMU runs without namespaces around it'
+
+const isolationOf = ({ accelerator }: { accelerator: Accelerator }): Isolation =>
+  accelerator === 'emulation' ? 'emulation' : 'hardware'
 
 async function restore(options: Omit<QemuOptions, 'memory'>, snapshot: Image, folder: string, job: Job): Promise<Qemu> {
   const shared = join(snapshot.folder, SNAPSHOT_FILES.memory)
@@ -119,11 +192,11 @@ async function restore(options: Omit<QemuOptions, 'memory'>, snapshot: Image, fo
   }
 }
 
-/** The sandbox's copy-on-write disk. */
-async function ensureOverlay(folder: string): Promise<string> {
+/** The sandbox's copy-on-write disk. Its size is what enforces the limit. */
+async function ensureOverlay({ folder, diskMiB }: MachineSpec): Promise<string> {
   const overlay = join(folder, 'disk.qcow2')
   if (existsSync(overlay)) return overlay
-  await runProgram(requireProgram(QEMU_IMG), ['create', '-q', '-f', 'qcow2', `${overlay}.new`, `${TEMPLATE_DISK_MIB}M`])
+  await runProgram(requireProgram(QEMU_IMG), ['create', '-q', '-f', 'qcow2', `${overlay}.new`, `${diskMiB}M`])
   await rename(`${overlay}.new`, overlay)
   return overlay
 }

@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs'
+import { realpathSync, statSync } from 'node:fs'
 import { HutchError } from '../../protocol/errors.js'
 import { hostArchitecture } from '../../templates/architecture.js'
 import { type Requirement, requireProgram, runProgram } from '../../templates/programs.js'
@@ -17,8 +17,17 @@ export function qemuRequirement(): Requirement {
   return { program: `qemu-system-${cpu}`, package: cpu === 'x86_64' ? 'qemu-system-x86' : 'qemu-system-arm' }
 }
 
+/** Asking QEMU takes longer than a sandbox should wait, so it is asked again only when its file has changed. */
+let last: { stamp: string; installation: Installation } | undefined
+
 export async function findQemu(): Promise<Installation> {
   const path = realpathSync(requireProgram(qemuRequirement()))
+  const stamp = `${path}@${statSync(path).ctimeMs}`
+  if (last?.stamp !== stamp) last = { stamp, installation: await describe(path) }
+  return last.installation
+}
+
+async function describe(path: string): Promise<Installation> {
   const [version = ''] = (await runProgram(path, ['--version'])).split('\n')
   const [, major, minor] = /version (\d+)\.(\d+)/.exec(version) ?? []
   const number = Number(major) * 100 + Number(minor)

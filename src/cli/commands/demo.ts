@@ -21,8 +21,8 @@ export async function demo(): Promise<void> {
   cpSync(fileURLToPath(new URL('../demo', import.meta.url)), dir, { recursive: true })
   using model = await serveScript()
   const signal = interruptSignal()
-  const env = { ...process.env, HUTCH_SCRIPTED_URL: model.url }
-  await using session = await openSession({ dir, model: 'scripted/demo', env, signal, approve: () => true })
+  const clientEnv = { ...process.env, HUTCH_SCRIPTED_URL: model.url }
+  await using session = await openSession({ dir, model: 'scripted/demo', clientEnv, signal, approve: () => true })
 
   say(`\n${paint('bold', 'You:')} ${PROMPT}\n\n${paint('bold', 'Scripted model:')}`)
   const view = new TurnView()

@@ -4,6 +4,8 @@ import { interruptSignal } from '../interrupt.js'
 import { openSession } from '../open.js'
 import { print, printJson } from '../terminal.js'
 
+const LOOK_AROUND = 'uname -srm; id -un; echo $(tail -n +3 /proc/net/dev | cut -d: -f1)'
+
 type ProbeFlags = Pick<OpenOptions, 'dir' | 'include' | 'backend'> & { json?: boolean }
 
 /** Shows what an agent would find, with no model and no key. It leaves no session behind. */
@@ -12,7 +14,7 @@ export async function probe({ json, ...options }: ProbeFlags): Promise<void> {
   const session = await openSession({ ...options, signal })
   try {
     const files = await session.sandbox.files.list('.', { signal })
-    const { stdout } = await session.sandbox.commands.run('uname -srm; id -un; echo $(ls /sys/class/net)', { signal })
+    const { stdout } = await session.sandbox.commands.run(LOOK_AROUND, { signal })
     const [kernel, user, network = ''] = plain(stdout).split('\n')
     if (json) return printJson({ kernel, user, interfaces: network.split(' '), files, leftOut: session.leftOut })
 

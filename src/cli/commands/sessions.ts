@@ -1,20 +1,16 @@
-import { inline } from '../../protocol/plain-text.js'
 import { Session } from '../../sdk/session.js'
-import { print, printJson, say } from '../terminal.js'
+import { localTime, printTable } from '../format.js'
+import { print, printJson, reportFailure, say } from '../terminal.js'
 
-export async function listSessions({ json }: { json?: boolean }): Promise<void> {
+export async function listSessions({ json, quiet }: { json?: boolean; quiet?: boolean }): Promise<void> {
   const sessions = await Session.list()
   if (json) return printJson(sessions)
+  if (quiet) return sessions.forEach(({ id }) => void print(id))
   if (sessions.length === 0) return say('There are no sessions yet.')
-  print(`${'ID'.padEnd(12)}  ${'CREATED'.padEnd(16)}  FOLDER`)
-  // Sweden writes local time in ISO order.
-  for (const { id, createdAt, dir } of sessions)
-    print(`${id}  ${new Date(createdAt).toLocaleString('sv').slice(0, 16)}  ${inline(dir)}`)
+  const rows = sessions.map(({ id, createdAt, backend, dir }) => [id, localTime(createdAt), backend, dir])
+  printTable([['ID', 'CREATED', 'BACKEND', 'FOLDER'], ...rows])
 }
 
 export async function removeSessions(ids: string[]): Promise<void> {
-  for (const id of ids) {
-    await Session.remove(id)
-    print(id)
-  }
+  for (const id of ids) await Session.remove(id).then(() => print(id), reportFailure)
 }

@@ -5,11 +5,10 @@ import type { HostOperations } from '../../protocol/operations.js'
 import type { Caller, Result } from '../../protocol/peer.js'
 import { systemPrompt } from './prompt.js'
 import { TOOLS, toolDefinitions } from './tools/index.js'
-import { type Outcome, ToolError } from './tools/tool.js'
+import { type Outcome, type ToolContext, ToolError } from './tools/tool.js'
 
-export interface TurnContext {
+export interface TurnContext extends ToolContext {
   host: Caller<HostOperations>
-  signal: AbortSignal
   sync(): Promise<void>
 }
 
@@ -19,7 +18,7 @@ const MAX_OUTPUT_CHARACTERS = 80_000
 
 export async function runTurn({ model, sudo }: { model: string; sudo: boolean }, context: TurnContext): Promise<void> {
   const { host, signal } = context
-  const request = { model, system: systemPrompt({ sudo }), tools: toolDefinitions() }
+  const request = { model, system: systemPrompt({ sudo, withheld: context.source.withheld }), tools: toolDefinitions() }
   for (;;) {
     const calls = await host.call('model.generate', request, { signal })
     if (calls.length === 0) return
@@ -41,9 +40,9 @@ async function runTool({ callId, name, input }: ToolCall, context: TurnContext):
   if (command !== undefined && !(await host.call('approval.ask', { callId, command }, { signal }))) {
     throw new ToolError('The owner denied this command, so it did not run. Do without it, or say why it is needed.')
   }
-  if (!tool.writes) return tool.run(parsed.data, signal)
+  if (!tool.writes) return tool.run(parsed.data, context)
   // What the conversation says was done must be on disk, should the host go down next.
-  return tool.run(parsed.data, signal).finally(context.sync)
+  return tool.run(parsed.data, context).finally(context.sync)
 }
 
 function parseArguments(json: string): unknown {

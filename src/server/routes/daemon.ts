@@ -1,26 +1,50 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import { z } from 'zod'
 import { describeProviders } from '../../broker/profiles.js'
-import { type DaemonInfo, daemonInfoSchema, modelsInfoSchema, setupReportSchema } from '../../protocol/api.js'
+import {
+  type DaemonInfo,
+  daemonInfoSchema,
+  modelsInfoSchema,
+  pruneReportSchema,
+  setupReportSchema,
+} from '../../protocol/api.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
+import { backendNameSchema } from '../../protocol/sandbox-api.js'
+import { ownerOnly } from '../access.js'
 import type { Core } from '../core.js'
-import { answersJson, answersStream, type Env, jsonBody, router, stream } from '../http.js'
+import { answersJson, type Env, jsonBody, router } from '../http.js'
+import { prune } from '../prune.js'
+import { answersStream, jobOf, stream } from '../streams.js'
 
 export interface DaemonControl {
   info(): DaemonInfo
   stop(): void
 }
 
-export function daemonRoutes({ config, setup }: Core, daemon: DaemonControl): OpenAPIHono<Env> {
+const forBackend = z.object({ backend: backendNameSchema.optional() })
+
+export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
+  const { config, setup } = core
   const app = router()
+  const middleware = ownerOnly
 
   app.openapi(
-    createRoute({ method: 'get', path: '/daemon', responses: answersJson('Who answers.', daemonInfoSchema) }),
+    createRoute({
+      method: 'get',
+      path: '/daemon',
+      middleware,
+      responses: answersJson('Who answers.', daemonInfoSchema),
+    }),
     (c) => c.json(daemon.info()),
   )
 
   app.openapi(
-    createRoute({ method: 'delete', path: '/daemon', responses: { 202: { description: 'It is stopping.' } } }),
+    createRoute({
+      method: 'delete',
+      path: '/daemon',
+      middleware,
+      responses: { 202: { description: 'It is stopping.' } },
+    }),
     (c) => {
       c.env.outgoing.once('close', daemon.stop)
       return c.body(null, 202)
@@ -39,31 +63,44 @@ export function daemonRoutes({ config, setup }: Core, daemon: DaemonControl): Op
     createRoute({
       method: 'get',
       path: '/setup',
+      middleware,
+      request: { query: forBackend },
       responses: answersJson('The state of this host.', setupReportSchema),
     }),
-    async (c) => c.json(await setup.report()),
+    async (c) => c.json(await setup.report(c.req.valid('query').backend)),
   )
 
   app.openapi(
     createRoute({
       method: 'get',
       path: '/setup/missing-packages',
+      middleware,
+      request: { query: forBackend },
       responses: answersJson('The Debian packages that the next start needs.', z.array(z.string())),
     }),
-    (c) => c.json(setup.missingPackages()),
+    (c) => c.json(setup.missingPackages(c.req.valid('query').backend)),
   )
 
   app.openapi(
     createRoute({
       method: 'post',
       path: '/setup',
-      request: { body: jsonBody(z.object({ probeAgain: z.boolean() })) },
-      responses: answersStream('lines', 'Builds what is missing.', progressSchema),
+      middleware,
+      request: { body: jsonBody(forBackend.extend({ probeAgain: z.boolean() })) },
+      responses: answersStream('Builds what is missing.', progressSchema),
     }),
-    (c) =>
-      stream<Progress>(c, 'lines', ({ send, signal }) =>
-        setup.prepare(c.req.valid('json'), { signal, onProgress: (progress) => void send(progress).catch(() => {}) }),
-      ),
+    (c) => stream<Progress>(c, (sink) => setup.prepare(c.req.valid('json'), jobOf(sink))),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/prune',
+      middleware,
+      request: { body: jsonBody(z.object({ all: z.boolean() })) },
+      responses: answersJson('What was freed.', pruneReportSchema),
+    }),
+    async (c) => c.json(await prune(core, c.req.valid('json'))),
   )
 
   return app

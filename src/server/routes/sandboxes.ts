@@ -1,68 +1,109 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
+import type { Context } from 'hono'
 import { z } from 'zod'
-import { type RunMessage, runBodySchema, runMessageSchema } from '../../protocol/api.js'
-import type { Packet } from '../../protocol/packets.js'
-import { fileEntrySchema, guestPathSchema } from '../../protocol/schemas.js'
-import type { Core } from '../core.js'
+import { type Progress, progressSchema } from '../../protocol/events.js'
 import {
-  answersJson,
-  answersNothing,
-  answersStream,
-  byId,
-  clientSignal,
-  type Env,
-  jsonBody,
-  router,
-  stream,
-} from '../http.js'
+  backendInfoSchema,
+  createSandboxSchema,
+  lifetimeSchema,
+  metricsSchema,
+  portLinkSchema,
+  portSchema,
+  sandboxFilterSchema,
+  sandboxInfoSchema,
+  sandboxPageSchema,
+} from '../../protocol/sandbox-api.js'
+import { BACKEND_NAMES } from '../../protocol/sandbox-names.js'
+import { requireIsolation } from '../../sandboxes/factory.js'
+import type { Sandbox } from '../../sandboxes/sandbox.js'
+import { findTemplate } from '../../templates/base.js'
+import type { Core } from '../core.js'
+import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
+import { answersStream, jobOf, stream } from '../streams.js'
 
-/** The guest ends a command at its timeout. This is how much longer the host waits for word of that. */
-const GRACE_MS = 10 * 60_000
+const ownSandbox = ({ sandboxes }: Core, c: Context<Env>): Sandbox =>
+  sandboxes.find(c.req.param('id') ?? '', c.var.caller.project)
 
-const atPath = { params: byId, query: z.object({ path: guestPathSchema }) }
+/** The sandbox that the route names, if the caller may run anything in it. */
+export function usableSandbox(core: Core, c: Context<Env>): Sandbox {
+  const sandbox = ownSandbox(core, c)
+  requireIsolation(c.var.caller, sandbox.record.isolation)
+  return sandbox
+}
 
-export function sandboxRoutes({ sandboxes }: Core): OpenAPIHono<Env> {
+const listQuery = sandboxFilterSchema.omit({ metadata: true }).extend({
+  metadata: z.string().max(16_384).optional().describe('Pairs that must all match, written as a query string.'),
+})
+
+const starts = answersStream('Progress, and then the running sandbox.', progressSchema, sandboxInfoSchema)
+const answersInfo = answersJson('The sandbox.', sandboxInfoSchema)
+
+export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
+  const { sandboxes, backends, ports } = core
   const app = router()
 
   app.openapi(
     createRoute({
       method: 'get',
-      path: '/sandboxes/{id}/entries',
-      request: atPath,
-      responses: answersJson('What a folder holds.', z.array(fileEntrySchema)),
+      path: '/backends',
+      summary: 'List the backends',
+      responses: answersJson('What each can do on this host.', z.array(backendInfoSchema)),
     }),
-    async (c) => {
-      const sandbox = sandboxes.get(c.req.valid('param').id)
-      return c.json(await sandbox.call('files.list', c.req.valid('query'), { signal: clientSignal(c) }))
+    (c) => c.json(BACKEND_NAMES.map((name) => ({ name, capabilities: backends[name].capabilities() }))),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sandboxes',
+      summary: 'Create a sandbox',
+      request: { body: jsonBody(createSandboxSchema) },
+      responses: starts,
+    }),
+    (c) =>
+      stream<Progress>(c, async (sink) => {
+        const { template, ...request } = c.req.valid('json')
+        return (await sandboxes.create({ ...request, template: findTemplate(template) }, c.var.caller, jobOf(sink)))
+          .info
+      }),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sandboxes',
+      summary: 'List sandboxes',
+      request: { query: listQuery },
+      responses: answersJson('Newest first.', sandboxPageSchema),
+    }),
+    (c) => {
+      const query = c.req.valid('query')
+      const metadata = Object.fromEntries(new URLSearchParams(query.metadata))
+      return c.json(sandboxes.list({ ...query, metadata }, c.var.caller.project))
     },
   )
 
   app.openapi(
     createRoute({
       method: 'get',
-      path: '/sandboxes/{id}/file',
-      request: atPath,
-      responses: answersStream('packets', "A file's bytes.", z.null()),
+      path: '/sandboxes/{id}',
+      summary: 'Describe a sandbox',
+      request: { params: byId },
+      responses: answersInfo,
     }),
-    (c) =>
-      stream<null>(c, 'packets', async ({ send, signal }) => {
-        const sandbox = sandboxes.get(c.req.valid('param').id)
-        await sandbox.call('files.read', c.req.valid('query'), { signal, onOutput: ({ body }) => send(null, body) })
-      }),
+    (c) => c.json(ownSandbox(core, c).info),
   )
 
   app.openapi(
     createRoute({
-      method: 'put',
-      path: '/sandboxes/{id}/file',
-      description: "The body is the file's bytes.",
-      request: atPath,
+      method: 'delete',
+      path: '/sandboxes/{id}',
+      summary: 'Kill a sandbox',
+      request: { params: byId },
       responses: answersNothing,
     }),
     async (c) => {
-      const input = pieces(c.env.incoming.iterator({ destroyOnReturn: false }))
-      const sandbox = sandboxes.get(c.req.valid('param').id)
-      await sandbox.call('files.write', c.req.valid('query'), { input, signal: clientSignal(c) })
+      await sandboxes.kill(ownSandbox(core, c))
       return c.body(null, 204)
     },
   )
@@ -70,29 +111,56 @@ export function sandboxRoutes({ sandboxes }: Core): OpenAPIHono<Env> {
   app.openapi(
     createRoute({
       method: 'post',
-      path: '/sandboxes/{id}/commands',
-      request: { params: byId, body: jsonBody(runBodySchema) },
-      responses: answersStream('packets', "A command's output, and then its result.", runMessageSchema),
+      path: '/sandboxes/{id}/connect',
+      summary: 'Start a sandbox if it has stopped',
+      request: { params: byId },
+      responses: starts,
     }),
     (c) =>
-      stream<RunMessage>(c, 'packets', async ({ send, signal }) => {
-        const { stdinBase64 = '', ...request } = c.req.valid('json')
-        const result = await sandboxes.get(c.req.valid('param').id).call('commands.run', request, {
-          signal,
-          timeoutMs: request.timeoutMs + GRACE_MS,
-          input: pieces([Buffer.from(stdinBase64, 'base64')]),
-          onOutput: ({ head, body }) => send(head, body),
-        })
-        await send(result)
+      stream<Progress>(c, async (sink) => {
+        const sandbox = usableSandbox(core, c)
+        await using _ = sandbox.hold(jobOf(sink).onProgress)
+        await sandbox.start(sink.signal)
+        return sandbox.info
       }),
   )
 
-  return app
-}
+  app.openapi(
+    createRoute({
+      method: 'put',
+      path: '/sandboxes/{id}/timeout',
+      summary: 'Set the rest of its lifetime',
+      request: { params: byId, body: jsonBody(z.object({ timeoutMs: lifetimeSchema })) },
+      responses: answersInfo,
+    }),
+    (c) => {
+      const sandbox = ownSandbox(core, c)
+      sandboxes.setLifetime(sandbox, c.req.valid('json').timeoutMs)
+      return c.json(sandbox.info)
+    },
+  )
 
-async function* pieces(chunks: AsyncIterable<Buffer> | Buffer[]): AsyncGenerator<Packet<null>> {
-  const size = 128 * 1024
-  for await (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; at += size) yield { head: null, body: chunk.subarray(at, at + size) }
-  }
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sandboxes/{id}/metrics',
+      summary: 'Measure a sandbox',
+      request: { params: byId },
+      responses: answersJson('What it uses now, as its guest reports it.', metricsSchema),
+    }),
+    async (c) => c.json(await usableSandbox(core, c).metrics(clientSignal(c))),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sandboxes/{id}/urls',
+      summary: 'Serve a port of the guest',
+      request: { params: byId, body: jsonBody(z.object({ port: portSchema })) },
+      responses: answersJson("A port of the daemon's host, and the token that it needs.", portLinkSchema),
+    }),
+    async (c) => c.json(await ports.open(usableSandbox(core, c), c.req.valid('json').port, c.var.caller)),
+  )
+
+  return app
 }

@@ -1,6 +1,8 @@
 import { once } from 'node:events'
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
+import type { Context } from 'hono'
 import { z } from 'zod'
+import { refuseClientUrls } from '../../broker/profiles.js'
 import {
   createSessionSchema,
   type HoldMessage,
@@ -8,33 +10,29 @@ import {
   sessionInfoSchema,
   turnRequestSchema,
 } from '../../protocol/api.js'
-import { type OnProgress, type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
+import { type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
+import { requireIsolation } from '../../sandboxes/factory.js'
 import type { Session } from '../../sessions/session.js'
+import type { Sessions } from '../../sessions/sessions.js'
 import type { Job } from '../../templates/image-cache.js'
 import type { Core } from '../core.js'
-import {
-  answersJson,
-  answersNothing,
-  answersStream,
-  byId,
-  clientSignal,
-  type Env,
-  jsonBody,
-  router,
-  type Sink,
-  stream,
-} from '../http.js'
+import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
+import { answersStream, jobOf, type Sink, stream } from '../streams.js'
 
-const holds = answersStream('lines', 'Holds the session for as long as this response stays open.', holdMessageSchema)
+const holds = answersStream('Holds the session for as long as this response stays open.', holdMessageSchema)
 
-export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
+export const ownSession = (sessions: Sessions, c: Context<Env>): Session =>
+  sessions.find(c.req.param('id') ?? '', c.var.caller.project)
+
+export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
   const app = router()
 
   /** A connection is the one sign of life that a client gives up even when it is killed. */
-  async function hold({ send, signal }: Sink<HoldMessage>, find: (job: Job) => Promise<Session>): Promise<void> {
-    const onProgress: OnProgress = (progress) => void send(progress).catch(() => {})
-    const session = await find({ signal, onProgress })
-    const holdId = sessions.hold(session, onProgress)
+  async function hold(sink: Sink<HoldMessage>, find: (job: Job) => Promise<Session>): Promise<void> {
+    const { send, signal } = sink
+    const job = jobOf(sink)
+    const session = await find(job)
+    const holdId = sessions.hold(session, job.onProgress)
     try {
       await send({ holdId, session: session.info })
       if (!signal.aborted) await once(signal, 'abort')
@@ -49,7 +47,7 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       path: '/sessions',
       responses: answersJson('Newest first.', z.array(sessionInfoSchema)),
     }),
-    (c) => c.json(sessions.list()),
+    (c) => c.json(sessions.list(c.var.caller.project)),
   )
 
   app.openapi(
@@ -59,18 +57,26 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       request: { body: jsonBody(createSessionSchema) },
       responses: holds,
     }),
-    (c) => stream<HoldMessage>(c, 'lines', (sink) => hold(sink, (job) => sessions.create(c.req.valid('json'), job))),
+    (c) =>
+      stream<HoldMessage>(c, (sink) => hold(sink, (job) => sessions.create(c.req.valid('json'), c.var.caller, job))),
   )
 
   app.openapi(
     createRoute({ method: 'post', path: '/sessions/{id}/holds', request: { params: byId }, responses: holds }),
-    (c) => stream<HoldMessage>(c, 'lines', (sink) => hold(sink, async () => sessions.get(c.req.valid('param').id))),
+    (c) =>
+      stream<HoldMessage>(c, (sink) =>
+        hold(sink, async () => {
+          const session = ownSession(sessions, c)
+          requireIsolation(c.var.caller, session.sandbox.record.isolation)
+          return session
+        }),
+      ),
   )
 
   app.openapi(
     createRoute({ method: 'delete', path: '/sessions/{id}', request: { params: byId }, responses: answersNothing }),
     async (c) => {
-      await sessions.remove(sessions.get(c.req.valid('param').id))
+      await sessions.remove(ownSession(sessions, c))
       return c.body(null, 204)
     },
   )
@@ -78,7 +84,7 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
   app.openapi(
     createRoute({ method: 'delete', path: '/holds/{id}', request: { params: byId }, responses: answersNothing }),
     async (c) => {
-      await sessions.release(c.req.valid('param').id)
+      await sessions.release(c.req.valid('param').id, c.var.caller.project)
       return c.body(null, 204)
     },
   )
@@ -88,12 +94,15 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       method: 'post',
       path: '/sessions/{id}/turns',
       request: { params: byId, body: jsonBody(turnRequestSchema) },
-      responses: answersStream('lines', "The turn's events. Closing the response cancels it.", sessionEventSchema),
+      responses: answersStream("The turn's events. Closing the response cancels it.", sessionEventSchema),
     }),
     (c) => {
       // A turn that is refused gets an error status. One that gets headers has begun, and can be cancelled.
-      const events = sessions.get(c.req.valid('param').id).turn(c.req.valid('json'), clientSignal(c))
-      return stream<SessionEvent>(c, 'lines', async ({ send }) => {
+      const request = c.req.valid('json')
+      if (!c.var.caller.allowsClientUrls) refuseClientUrls(request.variables, config())
+      const events = ownSession(sessions, c).turn(request, clientSignal(c))
+      return stream<SessionEvent>(c, async ({ begin, send }) => {
+        begin()
         for await (const event of events) await send(event)
       })
     },
@@ -107,7 +116,7 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       responses: answersNothing,
     }),
     async (c) => {
-      await sessions.get(c.req.valid('param').id).cancel()
+      await ownSession(sessions, c).cancel()
       return c.body(null, 204)
     },
   )
@@ -120,8 +129,8 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       responses: answersNothing,
     }),
     (c) => {
-      const { id, approvalId } = c.req.valid('param')
-      sessions.get(id).answer(approvalId, c.req.valid('json').approved)
+      const { approvalId } = c.req.valid('param')
+      ownSession(sessions, c).answer(approvalId, c.req.valid('json').approved)
       return c.body(null, 204)
     },
   )
@@ -133,7 +142,7 @@ export function sessionRoutes({ sessions }: Core): OpenAPIHono<Env> {
       request: { params: byId, query: z.object({ after: z.coerce.number().int().nonnegative().default(0) }) },
       responses: answersJson('The next page of stored events. The last page is empty.', z.array(sessionEventSchema)),
     }),
-    (c) => c.json(sessions.get(c.req.valid('param').id).log.after(c.req.valid('query').after)),
+    (c) => c.json(ownSession(sessions, c).log.after(c.req.valid('query').after)),
   )
 
   return app

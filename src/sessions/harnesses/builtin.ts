@@ -18,7 +18,7 @@ export const builtin: Harness = async (context) => {
   await using services = new Services(context)
   using _ = sandbox.serve(services.handlers)
   using _link = onAbort(signal, (error) => services.end(error))
-  const request = { model: MODEL_ALIAS, sudo: sandbox.sudo }
+  const request = { model: MODEL_ALIAS, sudo: sandbox.record.sudo }
   await sandbox.call('harness.turn', request, { signal: services.signal, timeoutMs: MAX_TIMEOUT_MS })
   if (!services.answered) throw violation('the end of a turn that the model had not finished')
 }

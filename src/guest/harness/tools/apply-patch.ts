@@ -2,7 +2,6 @@ import { z } from 'zod'
 import { walk } from '../../../protocol/walk.js'
 import { WORKSPACE } from '../../../protocol/workspace.js'
 import { asUser } from '../../users.js'
-import { sourceContext } from '../../workspace.js'
 import { patchFolder } from '../patch/folder.js'
 import { defineTool, success } from './tool.js'
 
@@ -21,16 +20,16 @@ export const applyPatch = defineTool({
 Create a file with "--- /dev/null" and delete one with "+++ /dev/null". Rename with "rename from OLD" and "rename to NEW" under a "diff --git" line. Hunks are found by their text, so copy about three lines of context exactly; line numbers only choose between equal matches. The "*** Begin Patch" format works too.`,
   input: z.object({ patch: z.string().min(1) }),
   writes: true,
-  async run({ patch }) {
-    const { summary, created } = asUser(() => patchFolder(WORKSPACE, patch))
+  async run({ patch }, { source }) {
+    const { summary, created } = asUser('user', () => patchFolder(WORKSPACE, patch))
     const lost = created
-      .filter(isIgnored)
+      .filter((path) => isIgnored(path, source.ignoreRules))
       .map((path) => `Note: ${path} is ignored by git, so the owner will not get it.`)
     return success([...summary, ...lost].join('\n'))
   },
 })
 
-function isIgnored(path: string): boolean {
+function isIgnored(path: string, rules: string[]): boolean {
   const skip = (other: string): boolean => !`${path}/`.startsWith(`${other}/`)
-  return [...walk(WORKSPACE, { skip, rules: sourceContext().ignoreRules })].length === 0
+  return [...walk(WORKSPACE, { skip, rules })].length === 0
 }

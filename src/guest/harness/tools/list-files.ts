@@ -13,7 +13,7 @@ export const listFiles = defineTool({
     glob: z.string().max(256).nullish().describe('Only files that match, such as "*.test.ts".'),
   }),
   writes: false,
-  async run(scope, signal) {
+  async run(scope, { signal }) {
     const { lines: files, complete } = await ripgrep(['--files'], scope, signal)
     if (files.length === 0) return success('No files.')
     const lines = fold(files)

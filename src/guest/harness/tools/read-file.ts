@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { guestPathSchema } from '../../../protocol/schemas.js'
-import { readWhole } from '../../files.js'
+import { readWhole } from '../../files/contents.js'
 import { decodeText, MAX_TEXT_BYTES } from '../text.js'
 import { defineTool, success, ToolError } from './tool.js'
 

@@ -1,6 +1,7 @@
 import { WORKSPACE } from '../../../protocol/workspace.js'
-import { absolute } from '../../files.js'
-import { runProcess, runtimeProgram } from '../../processes.js'
+import { absolute } from '../../defaults.js'
+import { runtimeProgram } from '../../processes/programs.js'
+import { collectOutput } from '../../processes/run.js'
 import { globFilter } from './glob.js'
 import { ToolError } from './tool.js'
 
@@ -19,34 +20,15 @@ export async function ripgrep(
   { path, glob }: Scope,
   signal: AbortSignal,
 ): Promise<{ lines: string[]; complete: boolean }> {
-  const chunks = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
-  const full = new AbortController()
-  let bytes = 0
   const filter = globFilter(glob)
   const argv = runtimeProgram('rg', [...COMMON, ...filter.args, ...args, '--', absolute(path || '.')])
-  const result = await runProcess(argv, {
-    timeoutMs: TIMEOUT_MS,
-    signal: AbortSignal.any([signal, full.signal]),
-    onOutput(stream, chunk) {
-      if (full.signal.aborted) return
-      chunks[stream].push(chunk)
-      bytes += chunk.length
-      if (bytes > MAX_BYTES) full.abort()
-    },
-  }).catch((error) => {
-    if (!full.signal.aborted) throw error
-  })
+  const { stdout, stderr, exit } = await collectOutput(argv, { timeoutMs: TIMEOUT_MS, maxBytes: MAX_BYTES, signal })
   // A NUL ends each path. A match follows it, up to the end of the line.
-  const lines = Buffer.concat(chunks.stdout)
-    .toString()
-    .split(args.includes('--files') ? '\0' : '\n')
-    .slice(0, -1)
-  if (result?.timedOut) throw new ToolError(`This took more than ${TIMEOUT_MS / 1000} s. Name a narrower path.`)
-  if (lines.length === 0 && result && result.exitCode > 1) {
-    throw new ToolError(Buffer.concat(chunks.stderr).toString().trim())
-  }
+  const lines = stdout.split(args.includes('--files') ? '\0' : '\n').slice(0, -1)
+  if (exit?.timedOut) throw new ToolError(`This took more than ${TIMEOUT_MS / 1000} s. Name a narrower path.`)
+  if (lines.length === 0 && exit && exit.exitCode > 1) throw new ToolError(stderr.trim())
   const kept = lines
     .map((line) => (line.startsWith(`${WORKSPACE}/`) ? line.slice(WORKSPACE.length + 1) : line))
     .filter((line) => filter.keeps(line.split('\0')[0] ?? ''))
-  return { lines: kept.map((line) => line.replace('\0', ':')), complete: !full.signal.aborted }
+  return { lines: kept.map((line) => line.replace('\0', ':')), complete: exit !== undefined }
 }

@@ -1,7 +1,8 @@
 import { z } from 'zod'
 import { Excerpt } from '../../../protocol/excerpt.js'
 import { commandSchema } from '../../../protocol/schemas.js'
-import { runProcess, shell } from '../../processes.js'
+import { shell } from '../../processes/programs.js'
+import { runProcess } from '../../processes/run.js'
 import { defineTool } from './tool.js'
 
 const DEFAULT_SECONDS = 300
@@ -16,12 +17,12 @@ export const runCommand = defineTool({
   }),
   writes: true,
   commandToApprove: ({ command }) => command,
-  async run({ command, timeout_seconds }, signal) {
+  async run({ command, timeout_seconds }, { signal }) {
     const seconds = timeout_seconds ?? DEFAULT_SECONDS
     const output = new Excerpt(MAX_OUTPUT_BYTES)
     // One pipe for both keeps their order.
     const { exitCode, timedOut } = await runProcess(shell(`exec 2>&1; ${command}`), {
-      timeoutMs: seconds * 1000,
+      timeoutMs: Math.ceil(seconds * 1000),
       signal,
       onOutput: (_, bytes) => output.push(bytes),
     })

@@ -15,7 +15,7 @@ export const search = defineTool({
     ignore_case: z.boolean().nullish(),
   }),
   writes: false,
-  async run({ pattern, ignore_case, ...scope }, signal) {
+  async run({ pattern, ignore_case, ...scope }, { signal }) {
     const args = ['--line-number', '--with-filename', '--crlf', '--max-columns=300', '--max-columns-preview']
     if (ignore_case) args.push('--ignore-case')
     const { lines, complete } = await ripgrep([...args, `--regexp=${pattern}`], scope, signal)

@@ -1,8 +1,14 @@
 import type { z } from 'zod'
+import type { SourceContext } from '../../../protocol/schemas.js'
 
 export interface Outcome {
   output: string
   isError: boolean
+}
+
+export interface ToolContext {
+  signal: AbortSignal
+  source: SourceContext
 }
 
 export interface Tool<Input = unknown> {
@@ -13,7 +19,7 @@ export interface Tool<Input = unknown> {
   writes: boolean
   /** The shell command that the owner must approve first. */
   commandToApprove?(input: Input): string
-  run(input: Input, signal: AbortSignal): Promise<Outcome>
+  run(input: Input, context: ToolContext): Promise<Outcome>
 }
 
 /** A failure whose message is written for the model. */

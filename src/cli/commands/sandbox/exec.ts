@@ -1,0 +1,42 @@
+import { timeoutError } from '../../../protocol/deadline.js'
+import { guestOutput, print } from '../../terminal.js'
+import { connect } from './connect.js'
+import { attachTerminal } from './screen.js'
+
+export interface PlaceFlags {
+  env?: Record<string, string>
+  workdir?: string
+  user?: 'user' | 'root'
+}
+
+interface ExecFlags extends PlaceFlags {
+  interactive?: boolean
+  stdin?: boolean
+  tty?: boolean
+  detach?: boolean
+  timeout?: number
+}
+
+export async function exec(id: string, argv: string[], flags: ExecFlags): Promise<void> {
+  const { env: envs, workdir: cwd, user, timeout: timeoutMs = 0 } = flags
+  const options = { envs, cwd, user, timeoutMs }
+  // The shell then gives 126 and 127 for a program that cannot be run or found.
+  const command = `exec ${argv.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ')}`
+  const sandbox = await connect(id)
+  if (flags.detach) return print(`${(await sandbox.commands.start(command, { ...options, stdin: '' })).pid}`)
+
+  const passesInput = flags.interactive || (flags.stdin && !process.stdin.isTTY)
+  const outputs = { onStdout: guestOutput(process.stdout), onStderr: guestOutput(process.stderr) }
+  // Ctrl-C ends this process, and the command with its connection.
+  const running = flags.tty
+    ? attachTerminal(sandbox, { ...options, command })
+    : sandbox.commands.run(command, {
+        ...options,
+        ...outputs,
+        encoding: 'bytes',
+        stdin: passesInput ? process.stdin : undefined,
+      })
+  const { exitCode, timedOut } = await running.finally(() => passesInput && process.stdin.destroy())
+  if (timedOut) throw timeoutError('The command', timeoutMs, 'Raise --timeout.')
+  process.exitCode = exitCode
+}

@@ -1,0 +1,111 @@
+import { HutchError } from '../../../protocol/errors.js'
+import type { BackendName, SandboxInfo } from '../../../protocol/sandbox-api.js'
+import { type ListOptions, Sandbox } from '../../../sdk/sandbox/sandbox.js'
+import { localTime, outOf, printTable, sizeOfMiB, spanOf } from '../../format.js'
+import { interruptSignal } from '../../interrupt.js'
+import { createSandbox } from '../../open.js'
+import { print, printJson, reportFailure, say } from '../../terminal.js'
+import { connect } from './connect.js'
+
+interface CreateFlags {
+  template?: string
+  backend?: BackendName
+  timeout?: number
+  cpus?: number
+  memory?: number
+  disk?: number
+  env?: Record<string, string>
+  metadata?: Record<string, string>
+  json?: boolean
+}
+
+export async function create({ timeout, memory, disk, env, json, ...rest }: CreateFlags): Promise<void> {
+  const options = {
+    ...rest,
+    timeoutMs: timeout,
+    memoryMiB: memory,
+    diskMiB: disk,
+    envs: env,
+    signal: interruptSignal(),
+  }
+  const sandbox = await createSandbox(options)
+  if (json) printJson(await sandbox.info())
+  else print(sandbox.id)
+}
+
+export async function list({
+  quiet,
+  json,
+  ...filter
+}: ListOptions & { quiet?: boolean; json?: boolean }): Promise<void> {
+  let page = await Sandbox.list(filter)
+  const all = [...page]
+  while (page.nextCursor) {
+    page = await Sandbox.list({ ...filter, cursor: page.nextCursor })
+    all.push(...page)
+  }
+  if (json) printJson(all)
+  else if (quiet) for (const { id } of all) print(id)
+  else {
+    const rows = all.map((one) => [
+      one.id,
+      one.state,
+      one.template,
+      one.backend,
+      one.project,
+      timeLeft(one),
+      labels(one),
+    ])
+    printTable([['ID', 'STATE', 'TEMPLATE', 'BACKEND', 'PROJECT', 'ENDS IN', 'METADATA'], ...rows])
+  }
+}
+
+export async function info(id: string, { json }: { json?: boolean }): Promise<void> {
+  const sandbox = await Sandbox.info(id)
+  // One that has hung can still be described.
+  const metrics = sandbox.state === 'running' ? await (await connect(sandbox.id)).metrics().catch(() => null) : null
+  if (json) return printJson({ ...sandbox, metrics })
+  const amount = (used: number | undefined, limit: number | null): string =>
+    used === undefined ? (limit === null ? 'no limit' : sizeOfMiB(limit)) : outOf(used, limit, sizeOfMiB)
+  printTable([
+    ['ID', sandbox.id],
+    ['State', sandbox.state],
+    ['Template', sandbox.template],
+    ['Backend', sandbox.backend === 'vm' ? `vm (${sandbox.isolation})` : "namespace (shares the host's kernel)"],
+    ['Capabilities', sandbox.capabilities.join(', ') || 'none'],
+    ['Project', sandbox.project],
+    ['Created', localTime(sandbox.createdAt)],
+    ['Ends in', timeLeft(sandbox)],
+    ['Processors', `${sandbox.cpus ?? 'no limit'}${metrics ? `, ${metrics.cpuPercent}% busy` : ''}`],
+    ['Memory', amount(metrics?.memoryUsedMiB, sandbox.memoryMiB)],
+    ['Disk', amount(metrics?.diskUsedMiB, sandbox.diskMiB)],
+    ['Metadata', labels(sandbox) || 'none'],
+  ])
+}
+
+export async function extend(id: string, timeoutMs: number): Promise<void> {
+  const sandbox = await connect(id)
+  await sandbox.setTimeout(timeoutMs)
+  say(`${sandbox.id} ends in ${spanOf(timeoutMs / 1000)}.`)
+}
+
+/** Goes on after a failure. A whole id that has gone already is none. */
+export async function kill(ids: string[]): Promise<void> {
+  for (const id of ids) {
+    try {
+      await Sandbox.kill((await Sandbox.info(id)).id)
+      print(id)
+    } catch (error) {
+      if (HutchError.from(error).code === 'not_found' && /^[0-9a-f]{12}$/.test(id)) say(`${id} has gone already.`)
+      else reportFailure(error)
+    }
+  }
+}
+
+const timeLeft = ({ expiresAt }: SandboxInfo): string =>
+  expiresAt ? spanOf((Date.parse(expiresAt) - Date.now()) / 1000) : 'with its session'
+
+const labels = ({ metadata }: SandboxInfo): string =>
+  Object.entries(metadata)
+    .map((pair) => pair.join('='))
+    .join(' ')

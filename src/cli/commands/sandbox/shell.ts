@@ -1,0 +1,20 @@
+import { HutchError } from '../../../protocol/errors.js'
+import type { BackendName } from '../../../protocol/sandbox-api.js'
+import { createSandbox } from '../../open.js'
+import { connect } from './connect.js'
+import type { PlaceFlags } from './exec.js'
+import { attachTerminal } from './screen.js'
+
+/** A shell's own sandbox is renewed while it is open, and so is not left for long if this process is killed. */
+const LIFETIME_MS = 60 * 60_000
+const RENEWAL_MS = 60_000
+
+export async function shell(id: string | undefined, flags: PlaceFlags & { backend?: BackendName }): Promise<void> {
+  const { backend, env: envs, workdir: cwd, user } = flags
+  if (id !== undefined && backend) {
+    throw new HutchError('invalid_argument', 'That sandbox has its backend already.', 'Leave out the id or --backend.')
+  }
+  await using sandbox = await (id === undefined ? createSandbox({ backend, timeoutMs: LIFETIME_MS }) : connect(id))
+  if (id === undefined) setInterval(() => sandbox.setTimeout(LIFETIME_MS).catch(() => {}), RENEWAL_MS).unref()
+  process.exitCode = (await attachTerminal(sandbox, { envs, cwd, user })).exitCode
+}

@@ -1,0 +1,53 @@
+// Flags that several commands share, and the parsers of their values.
+import { InvalidArgumentError, Option } from 'commander'
+import { BACKEND_NAMES } from '../../protocol/sandbox-names.js'
+
+export const json = (): Option => new Option('--json', 'print JSON')
+
+export const backend = (): Option =>
+  new Option('--backend <name>', "what isolates the sandbox; namespace shares this host's kernel").choices(
+    BACKEND_NAMES,
+  )
+
+export const between =
+  (least: number, most: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text.trim()) && Number(text) >= least && Number(text) <= most) return Number(text)
+    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`)
+  }
+
+export const port = between(1, 65_535)
+
+const inUnits =
+  (units: Record<string, number>, examples: string) =>
+  (text: string): number => {
+    const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.trim().toLowerCase()) ?? []
+    const value = Math.round(Number(amount) * (units[unit] ?? Number.NaN))
+    if (Number.isSafeInteger(value)) return value
+    throw new InvalidArgumentError(`Write it as ${examples}.`)
+  }
+
+/** In milliseconds. A bare number is seconds. */
+export const duration = inUnits(
+  { '': 1000, ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 },
+  '90, 90s, 10m or 2h',
+)
+
+/** In MiB. */
+export const size = inUnits({ '': 1, m: 1, mb: 1, mib: 1, g: 1024, gb: 1024, gib: 1024 }, '512, 512m or 2g')
+
+/** Collects repeated `NAME=value` flags. `fallback` gives the value of a bare `NAME`. */
+export const pairs =
+  (fallback?: (name: string) => string | undefined) =>
+  (text: string, earlier: Record<string, string> = {}): Record<string, string> => {
+    const [, name, value = name && fallback?.(name)] = /^([^=]+)(?:=(.*))?$/s.exec(text) ?? []
+    if (name && value !== undefined) return { ...earlier, [name]: value }
+    throw new InvalidArgumentError('Write it as NAME=value.')
+  }
+
+export const env = (): Option =>
+  new Option('-e, --env <NAME=value>', 'set a variable, or with a bare NAME pass yours on; may be repeated').argParser(
+    pairs((name) => process.env[name]),
+  )
+
+export const user = (): Option => new Option('-u, --user <name>', 'whose rights to use').choices(['user', 'root'])

@@ -1,0 +1,108 @@
+import { Argument, type Command, InvalidArgumentError } from 'commander'
+import { backend, between, json, port, size } from './flags.js'
+
+const keys = () => import('../commands/keys.js')
+const projects = () => import('../commands/projects.js')
+
+/** Commander takes no null from a parser. */
+const orNone = (parse: (text: string) => number) => (text: string) =>
+  text.trim().toLowerCase() === 'none' ? 'none' : parse(text)
+
+function portRange(text: string): number[] {
+  const [first = 0, last = first, ...rest] = text.split('-').map(port)
+  if (first <= last && rest.length === 0) return [first, last]
+  throw new InvalidArgumentError('Write it as FIRST-LAST.')
+}
+
+export function declareHostCommands(program: Command): void {
+  program
+    .command('serve')
+    .description('run the daemon in the foreground, with a TCP port for clients that have a key')
+    .option('--port <port>', 'where to listen; 0 takes any that is free', between(0, 65_535), 4882)
+    .option('--host <address>', 'where to listen', '127.0.0.1')
+    .option('--tls-cert <file>', 'a certificate chain, in PEM')
+    .option('--tls-key <file>', 'its private key, in PEM')
+    .option('--url-ports <first-last>', "the ports for sandboxes' URLs (default: any that are free)", portRange)
+    .option('--allow-weak-isolation', 'off loopback, serve emulated and namespace sandboxes too')
+    .option('--allow-client-urls', "off loopback, call providers at clients' own base URLs too")
+    .action(async (flags) => (await import('../commands/serve.js')).serve(flags))
+
+  const key = program.command('keys').description('manage the keys of remote clients')
+  key
+    .command('create')
+    .description('make a key, and print it for the only time')
+    .option('--project <name>', 'whose it is (default: default)')
+    .option('--name <text>', 'a label')
+    .addOption(json())
+    .action(async (flags) => (await keys()).createKey(flags))
+  key
+    .command('list')
+    .description('list keys')
+    .addOption(json())
+    .action(async (flags) => (await keys()).listKeys(flags))
+  key
+    .command('revoke')
+    .description('end a key, and all that it has open')
+    .argument('<key>', 'its id, or the key itself')
+    .action(async (idOrKey) => (await keys()).revokeKey(idOrKey))
+
+  const project = program.command('project').description('manage the projects that keys belong to')
+  project
+    .command('list')
+    .description("show each project's quotas and use")
+    .addOption(json())
+    .action(async (flags) => (await projects()).listProjects(flags))
+  project
+    .command('set')
+    .description('create a project or change its quotas; "none" lifts one')
+    .argument('<name>')
+    .option('--sandboxes <count>', 'how many may run at once', orNone(between(0, 1_000_000)))
+    .option('--memory <size>', 'the memory of those together', orNone(size))
+    .option('--disk <size>', 'the sizes of all its disks together', orNone(size))
+    .addOption(json())
+    .action(async (name, flags) => (await projects()).setProject(name, flags))
+  project
+    .command('rm')
+    .description('delete a project with its keys, sandboxes and sessions')
+    .argument('<name>')
+    .action(async (name) => (await projects()).removeProject(name))
+
+  program
+    .command('usage')
+    .description("show your own project's quotas and use")
+    .addOption(json())
+    .action(async (flags) => (await projects()).usage(flags))
+
+  program
+    .command('doctor')
+    .description('check the set-up, and say how the VM is accelerated and why')
+    .addOption(backend())
+    .option('--fix', 'install and build what is missing')
+    .option('--probe', 'as --fix, and try hardware virtualisation again')
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/doctor.js')).doctor(flags))
+
+  program
+    .command('prune')
+    .description('free the disk space of images that are no longer used, and say how much')
+    .option('--all', 'also the current images, which the next start then builds again')
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/prune.js')).prune(flags))
+
+  program
+    .command('stop')
+    .description('stop the daemon and its sandboxes; their files are kept')
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/stop.js')).stop(flags))
+
+  const completion = () => import('../commands/completion.js')
+  program
+    .command('completion')
+    .description('print a script that completes commands, flags and ids in a shell')
+    .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+    .action(async (shell) => (await completion()).printScript(shell))
+  program
+    .command('__complete', { hidden: true })
+    .argument('<words...>')
+    .action(async (words) => (await completion()).complete(program, words))
+}

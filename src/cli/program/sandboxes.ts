@@ -1,0 +1,130 @@
+import { type Command, Option } from 'commander'
+import { backend, between, duration, env, json, pairs, size, user } from './flags.js'
+
+const lifecycle = () => import('../commands/sandbox/lifecycle.js')
+const copy = () => import('../commands/sandbox/copy.js')
+const ports = () => import('../commands/sandbox/ports.js')
+
+const metadata = (description: string): Option =>
+  new Option('--metadata <NAME=value>', `${description}; may be repeated`).argParser(pairs())
+const workdir = (): Option => new Option('-w, --workdir <folder>', 'where it runs (default: /home/user)')
+
+export function declareSandboxCommands(program: Command): void {
+  const sandbox = program.command('sandbox').description('create and use sandboxes').enablePositionalOptions()
+
+  sandbox
+    .command('create')
+    .description('start a sandbox, and print its id')
+    .option('--template <name>', 'its file system (default: base)')
+    .addOption(backend())
+    .option('--timeout <time>', 'its lifetime, such as 90s or 2h (default: 5m)', duration)
+    .option('--cpus <count>', 'how many processors', between(1, 64))
+    .option('--memory <size>', 'such as 512m or 2g (default: 1g)', size)
+    .option('--disk <size>', 'the size of its disk (default: 8g)', size)
+    .addOption(env())
+    .addOption(metadata('a label to list it by'))
+    .addOption(json())
+    .action(async (flags) => (await lifecycle()).create(flags))
+
+  sandbox
+    .command('list')
+    .alias('ls')
+    .description('list sandboxes, newest first')
+    .addOption(new Option('--state <state>', 'only those in this state').choices(['running', 'stopped']))
+    .addOption(metadata('only those with this label'))
+    .option('-q, --quiet', 'print only their ids')
+    .addOption(json())
+    .action(async (flags) => (await lifecycle()).list(flags))
+
+  sandbox
+    .command('info')
+    .description('describe a sandbox, and what it uses now')
+    .argument('<sandbox>')
+    .addOption(json())
+    .action(async (id, flags) => (await lifecycle()).info(id, flags))
+
+  sandbox
+    .command('exec')
+    .description('run a program, and exit with its code; piped input is passed on')
+    .argument('<sandbox>')
+    .argument('<command...>', 'a program and its arguments; for a pipeline, use sh -c')
+    .option('-i, --interactive', 'pass input on from a terminal too')
+    .addOption(new Option('-n, --no-stdin', 'pass no input on').conflicts('interactive'))
+    .option('-t, --tty', 'run it on a terminal')
+    .addOption(
+      new Option('-d, --detach', 'leave it running, and print its process id').conflicts(['tty', 'interactive']),
+    )
+    .addOption(env())
+    .addOption(workdir())
+    .addOption(user())
+    .option('--timeout <time>', 'kill it after this long', duration)
+    .passThroughOptions()
+    .action(async (id, words: string[], _, command: Command) => {
+      // Flags may also follow the id. From the program's name on, all is the program's.
+      const { operands, unknown } = command.parseOptions(words)
+      const argv = [...operands, ...unknown]
+      if (!argv[0]) command.error("error: missing required argument 'command'")
+      if (unknown[0]?.startsWith('-') && operands.length === 0) command.error(`error: unknown option '${unknown[0]}'`)
+      await (await import('../commands/sandbox/exec.js')).exec(id, argv, command.opts())
+    })
+
+  sandbox
+    .command('shell')
+    .description('open a shell; with no id, in a new sandbox that ends with it')
+    .argument('[sandbox]')
+    .addOption(backend())
+    .addOption(env())
+    .addOption(workdir())
+    .addOption(user())
+    .action(async (id, flags) => (await import('../commands/sandbox/shell.js')).shell(id, flags))
+
+  sandbox
+    .command('upload')
+    .description('copy a file or folder in')
+    .argument('<sandbox>')
+    .argument('<local>', 'a path here, or - for stdin')
+    .argument('[path]', 'a folder to copy it into, or its new path', '.')
+    .addOption(user())
+    .addOption(json())
+    .action(async (id, local, path, flags) => (await copy()).upload(id, local, path, flags))
+
+  sandbox
+    .command('download')
+    .description('copy a file or folder out')
+    .argument('<sandbox>')
+    .argument('<path>')
+    .argument('[local]', 'a folder to copy it into, its new path, or - for stdout', '.')
+    .addOption(user())
+    .option('--max-size <size>', 'refuse to write more than this (default: 16g)', size)
+    .addOption(json())
+    .action(async (id, path, local, flags) => (await copy()).download(id, path, local, flags))
+
+  sandbox
+    .command('url')
+    .description('print a URL, with its token, for a web server in a sandbox')
+    .argument('<sandbox>')
+    .argument('<port>', 'in the sandbox', between(1, 65_535))
+    .action(async (id, port) => (await ports()).url(id, port))
+
+  sandbox
+    .command('forward')
+    .description("carry TCP from this machine's loopback to a sandbox, until Ctrl-C")
+    .argument('<sandbox>')
+    .argument('<ports...>', 'PORT, or LOCAL:PORT; a LOCAL of 0 takes any that is free')
+    .addOption(json())
+    .action(async (id, mappings, flags) => (await ports()).forward(id, mappings, flags))
+
+  sandbox
+    .command('timeout')
+    .description('let a sandbox live for this long from now')
+    .argument('<sandbox>')
+    .argument('<time>', 'such as 90s or 2h', duration)
+    .action(async (id, timeoutMs) => (await lifecycle()).extend(id, timeoutMs))
+
+  sandbox
+    .command('kill')
+    .alias('rm')
+    .description('end sandboxes and delete their disks')
+    .argument('<sandbox...>')
+    .action(async (ids) => (await lifecycle()).kill(ids))
+}

@@ -1,0 +1,76 @@
+import { type Command, Option } from 'commander'
+import { backend, between, json } from './flags.js'
+
+const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
+const include = (): Option =>
+  new Option('--include <pattern>', 'also copy these ignored or secret-looking files; may be repeated').argParser(
+    (pattern, earlier: string[] = []) => [...earlier, pattern],
+  )
+
+export function declareSessionCommands(program: Command): void {
+  program
+    .command('run')
+    .description('give an agent one task on a copy of a folder')
+    .argument('<prompt>')
+    .addOption(dir())
+    .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
+    .addOption(new Option('--harness <name>', 'the agent loop').choices(['builtin']))
+    .addOption(backend())
+    .addOption(new Option('--resume <session>', 'go on with a session').conflicts(['dir', 'include', 'sudo']))
+    .addOption(
+      new Option('--approve <mode>', 'which shell commands may run').choices(['ask', 'all', 'none']).default('ask'),
+    )
+    .addOption(include())
+    .option('--sudo', 'let commands use sudo in the sandbox')
+    .option('--max-steps <count>', 'how many times the model may be asked (default: 100)', between(1, 10_000))
+    .option('--timeout <seconds>', 'how long the turn may take (default: 3600)', between(1, 86_400))
+    .option('--json', 'print one event a line')
+    .action(async (prompt, flags) => (await import('../commands/run.js')).run(prompt, flags))
+
+  program
+    .command('diff')
+    .description("show a session's changes as a patch")
+    .argument('<session>')
+    .option('--stat', 'show a line for each file')
+    .addOption(json())
+    .action(async (id, flags) => (await import('../commands/diff.js')).diff(id, flags))
+
+  program
+    .command('apply')
+    .description("bring a session's changes into its folder")
+    .argument('<session>')
+    .option('-y, --yes', 'do not ask')
+    .option('--diff <id>', 'refuse unless the changes are exactly those that "diff --json" gave this id')
+    .addOption(json())
+    .action(async (id, flags) => (await import('../commands/apply.js')).apply(id, flags))
+
+  const session = program.command('session').description('list and remove sessions')
+
+  session
+    .command('list')
+    .alias('ls')
+    .description('list sessions, newest first')
+    .option('-q, --quiet', 'print only their ids')
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/sessions.js')).listSessions(flags))
+
+  session
+    .command('rm')
+    .description('delete sessions, with any changes that were not applied')
+    .argument('<session...>')
+    .action(async (ids) => (await import('../commands/sessions.js')).removeSessions(ids))
+
+  program
+    .command('demo')
+    .description('take a tour with a scripted model; needs no key')
+    .action(async () => (await import('../commands/demo.js')).demo())
+
+  program
+    .command('probe')
+    .description('boot a sandbox on a folder and list its files, with no model')
+    .addOption(dir())
+    .addOption(backend())
+    .addOption(include())
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/probe.js')).probe(flags))
+}

@@ -1,0 +1,147 @@
+import type { Socket } from 'node:net'
+import { z } from 'zod'
+import { ByteQueue } from '../../protocol/byte-queue.js'
+import { type CellOutput, type CodeContext, cellFindingSchema } from '../../protocol/code-schemas.js'
+import { type Deferred, deferred } from '../../protocol/deadline.js'
+import { HutchError } from '../../protocol/errors.js'
+import { Excerpt } from '../../protocol/excerpt.js'
+import { Pipes } from '../processes/pipes.js'
+import { type Process, startProcess } from '../processes/process.js'
+import { shell } from '../processes/programs.js'
+import { ACCOUNTS } from '../users.js'
+import { LANGUAGES } from './languages.js'
+
+export type OnCellOutput = (head: CellOutput, bytes?: Buffer) => Promise<void>
+
+const MAX_EVENT_BYTES = 16 * 1024 * 1024
+const NEWLINE = 0x0a
+
+const eventSchema = z.union([
+  cellFindingSchema,
+  z.object({ type: z.literal('ready') }),
+  z.object({ type: z.literal('done'), id: z.number() }),
+])
+
+const TOO_LARGE: CellOutput = {
+  type: 'error',
+  name: 'ResultTooLarge',
+  value: `A result was over ${MAX_EVENT_BYTES >> 20} MiB. Write it to a file instead.`,
+  traceback: '',
+}
+
+/**
+ * One interpreter process. It reads cells from stdin, writes a line of JSON for each event to descriptor 3, and at an
+ * interrupt gets SIGINT and a byte on descriptor 4.
+ */
+export class Kernel {
+  readonly #pipes = new Pipes(ACCOUNTS.user)
+  readonly #requests = this.#pipes.addInput()
+  readonly #interrupts: Socket
+  readonly #process: Promise<Process>
+  readonly #ready = deferred()
+  readonly #startLog = new Excerpt(2000)
+  readonly #line = new ByteQueue()
+  #lineBytes = 0
+  #cellCount = 0
+  #cell: { send: OnCellOutput; done: Deferred<number | undefined> } | undefined
+  #exitCode: number | undefined
+
+  constructor(private readonly context: CodeContext) {
+    for (const type of ['stdout', 'stderr'] as const) {
+      this.#pipes.addOutput((bytes) =>
+        this.#cellCount === 0 ? this.#startLog.push(bytes) : this.#tell({ type }, bytes),
+      )
+    }
+    this.#pipes.addOutput((bytes) => this.#receive(bytes))
+    this.#interrupts = this.#pipes.addInput()
+    const argv = shell(LANGUAGES[context.language].command)
+    this.#process = startProcess(argv, this.#pipes, { cwd: context.cwd, timeoutMs: 0 })
+    this.#process
+      .then(({ exit }) => exit)
+      .then(
+        ({ exitCode }) => this.#exited(exitCode, this.#startFailure()),
+        (error) => this.#exited(127, error),
+      )
+  }
+
+  /** Rejects if the interpreter does not start. */
+  get ready(): Promise<void> {
+    return this.#ready.promise
+  }
+
+  get isAlive(): boolean {
+    return this.#exitCode === undefined
+  }
+
+  /** Runs one cell. If the interpreter exits during it, this resolves with its exit code. */
+  async run(code: string, send: OnCellOutput): Promise<number | undefined> {
+    if (!this.isAlive) return this.#exitCode
+    this.#cell = { send, done: deferred() }
+    this.#requests.write(LANGUAGES[this.context.language].encode({ id: ++this.#cellCount, code }))
+    return await this.#cell.done.promise.finally(() => {
+      this.#cell = undefined
+    })
+  }
+
+  async interrupt(): Promise<void> {
+    ;(await this.#process).signal('SIGINT')
+    this.#interrupts.write('!')
+  }
+
+  /** Resolves when the interpreter, and all that it started, has gone. */
+  async kill(): Promise<void> {
+    const process = await this.#process.catch(() => undefined)
+    process?.kill()
+    await process?.exit
+  }
+
+  async #receive(bytes: Buffer): Promise<void> {
+    for (let rest = bytes; rest.length > 0; ) {
+      const end = rest.indexOf(NEWLINE) + 1
+      const piece = rest.subarray(0, end || rest.length)
+      rest = rest.subarray(piece.length)
+      this.#lineBytes += piece.length
+      if (this.#lineBytes <= MAX_EVENT_BYTES) this.#line.push(piece)
+      if (end === 0) return
+      const line = this.#line.take(this.#line.length)
+      const isWhole = line.length === this.#lineBytes
+      this.#lineBytes = 0
+      // What was printed before the event comes before it.
+      await this.#pipes.flush()
+      await (isWhole ? this.#handle(line.toString()) : this.#tell(TOO_LARGE))
+    }
+  }
+
+  async #handle(line: string): Promise<void> {
+    const event = parseEvent(line)
+    if (event?.type === 'ready') this.#ready.resolve()
+    else if (event?.type !== 'done') await (event && this.#tell(event))
+    else if (event.id === this.#cellCount) this.#cell?.done.resolve(undefined)
+  }
+
+  /** Output between cells, or for a caller that has gone, is dropped. */
+  async #tell(head: CellOutput, bytes?: Buffer): Promise<void> {
+    await this.#cell?.send(head, bytes).catch(() => {})
+  }
+
+  #exited(exitCode: number, startFailure: unknown): void {
+    this.#exitCode = exitCode
+    this.#ready.reject(startFailure)
+    this.#cell?.done.resolve(exitCode)
+  }
+
+  #startFailure(): HutchError {
+    const reason = this.#startLog.toString().trim().split('\n').at(-1)
+    const message = `The ${this.context.language} interpreter did not start. ${reason}`.trim()
+    return new HutchError('missing_dependency', message, 'Check that the template has it, and that memory is left.')
+  }
+}
+
+/** A cell's own code can write to the descriptor too. */
+function parseEvent(line: string): z.output<typeof eventSchema> | undefined {
+  try {
+    return eventSchema.parse(JSON.parse(line))
+  } catch {
+    return undefined
+  }
+}

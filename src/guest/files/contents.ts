@@ -1,0 +1,75 @@
+// Reading and writing one file.
+import * as fs from 'node:fs'
+import { dirname } from 'node:path'
+import { errnoOf, HutchError } from '../../protocol/errors.js'
+import type { AtPath } from '../../protocol/file-schemas.js'
+import { PartFile } from '../../protocol/part-file.js'
+import { readChunk } from '../../protocol/transfer-reader.js'
+import { absolute } from '../defaults.js'
+import { asUser } from '../users.js'
+
+const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = fs.constants
+
+type OpenFile = { fd: number } & Disposable
+
+export function* readChunks({ path, user }: AtPath): Generator<Buffer> {
+  using file = asUser(user, () => openFile(path, O_RDONLY))
+  for (let chunk = readChunk(file.fd); chunk.length > 0; chunk = readChunk(file.fd)) yield chunk
+}
+
+/** Reads a whole file, and refuses one over `limit` bytes. */
+export function readWhole(path: string, limit: number): Buffer {
+  const chunks: Buffer[] = []
+  let length = 0
+  for (const chunk of readChunks({ path })) {
+    length += chunk.length
+    if (length > limit) {
+      throw new HutchError(
+        'limit_exceeded',
+        `${path} is over ${limit} bytes.`,
+        'Use a command to work on a part of it.',
+      )
+    }
+    chunks.push(chunk)
+  }
+  return Buffer.concat(chunks)
+}
+
+/** A write that fails leaves the file as it was, wherever a new file can take its place. */
+export async function writeChunks({ path, user }: AtPath, chunks: AsyncIterable<Buffer>): Promise<void> {
+  using file = asUser(user, () => {
+    fs.mkdirSync(dirname(absolute(path)), { recursive: true })
+    return replacementFor(path) ?? openFile(path, O_WRONLY | O_CREAT | O_TRUNC)
+  })
+  for await (const chunk of chunks) fs.writeFileSync(file.fd, chunk)
+  if (file instanceof PartFile) asUser(user, () => file.commit())
+}
+
+/** Nothing for a file that must be written in place: one with other names or another owner, or in a closed folder. */
+function replacementFor(path: string): PartFile | undefined {
+  if (!fs.lstatSync(absolute(path), { throwIfNoEntry: false })) return new PartFile(absolute(path), 0o666)
+  let part: PartFile | undefined
+  try {
+    using old = openFile(path, O_WRONLY)
+    const { mode, uid, gid, nlink } = fs.fstatSync(old.fd)
+    if (nlink > 1) return undefined
+    part = new PartFile(fs.realpathSync.native(absolute(path)), 0o600)
+    fs.fchownSync(part.fd, uid, gid)
+    fs.fchmodSync(part.fd, mode & 0o777)
+    return part
+  } catch (error) {
+    part?.[Symbol.dispose]()
+    if (errnoOf(error) === 'ENOSPC') throw error
+    return undefined
+  }
+}
+
+/** Opens regular files only, and without blocking: a FIFO would otherwise hang the agent. */
+function openFile(path: string, flags: number): OpenFile {
+  const refusal = (what: string): HutchError =>
+    new HutchError('invalid_argument', `${path} is ${what}.`, 'Name a file.')
+  const stat = fs.statSync(absolute(path), { throwIfNoEntry: false })
+  if (stat && !stat.isFile()) throw refusal(stat.isDirectory() ? 'a folder' : 'not a regular file')
+  const fd = fs.openSync(absolute(path), flags | O_NONBLOCK)
+  return { fd, [Symbol.dispose]: () => fs.closeSync(fd) }
+}

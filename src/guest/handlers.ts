@@ -1,0 +1,94 @@
+import { chmodSync, chownSync, mkdirSync } from 'node:fs'
+import { buffer } from 'node:stream/consumers'
+import type { GuestOperations, HostOperations } from '../protocol/operations.js'
+import { bodiesOf } from '../protocol/packets.js'
+import type { Caller, Handlers } from '../protocol/peer.js'
+import { Contexts } from './code/contexts.js'
+import { defaults } from './defaults.js'
+import { readChunks, writeChunks } from './files/contents.js'
+import { exists, listFolder, makeFolder, move, remove, statEntry } from './files/entries.js'
+import { search } from './files/search.js'
+import { readFolder, writeFolder } from './files/transfer.js'
+import { watch } from './files/watch.js'
+import { runTurn } from './harness/loop.js'
+import type { Machine } from './machines/machine.js'
+import { measure } from './machines/metrics.js'
+import { Commands } from './processes/commands.js'
+import { tunnel } from './tunnel.js'
+import { ACCOUNTS } from './users.js'
+import { warmUp } from './warm-up.js'
+import { captureChanges } from './workspace/capture.js'
+import type { Workspace } from './workspace/workspace.js'
+
+/** For an operation that has no result. */
+const done = async (work: void | Promise<void>): Promise<null> => (await work) ?? null
+
+/** All that the agent does for the host. */
+export function createHandlers(machine: Machine, host: Caller<HostOperations>): Handlers<GuestOperations> {
+  const commands = new Commands()
+  const contexts = new Contexts()
+  let opened: Promise<Workspace> | undefined
+  const workspace = (): Promise<Workspace> => (opened ??= machine.openWorkspace())
+
+  return {
+    'machine.warm': () => done(warmUp()),
+    async 'machine.start'({ cwd, envs, ...options }, { input }) {
+      await machine.start({ ...options, entropy: await buffer(bodiesOf(input)) })
+      Object.assign(defaults, { cwd, envs })
+      return done(makeStandardFolders())
+    },
+    'machine.sync': () => done(machine.sync()),
+    'machine.metrics': () => measure(machine),
+
+    'files.list': listFolder,
+    'files.stat': statEntry,
+    'files.exists': exists,
+    async 'files.read'(request, { send }) {
+      for (const chunk of readChunks(request)) await send(null, chunk)
+      return null
+    },
+    'files.write': (request, { input }) => done(writeChunks(request, bodiesOf(input))),
+    'files.mkdir': makeFolder,
+    'files.remove': (request, { signal }) => remove(request, signal),
+    'files.move': (request, { signal }) => done(move(request, signal)),
+    'files.search': (request, { signal }) => search(request, signal),
+    'files.watch': (request, call) => done(watch(request, call)),
+    async 'files.download'(request, { send }) {
+      for (const { head, body } of readFolder(request)) await send(head, body)
+      return null
+    },
+    'files.upload': (request, { input }) => writeFolder(request, input),
+
+    'commands.start': (request, call) => commands.start(request, call),
+    'commands.attach': ({ pid }, call) => commands.attach(pid, call),
+    'commands.list': () => commands.list(),
+    'commands.write': ({ pid, end }, { input }) => done(commands.write(pid, bodiesOf(input), { end })),
+    'commands.resize': ({ pid, ...size }) => done(commands.resize(pid, size)),
+    'commands.signal': ({ pid, signal }) => commands.signal(pid, signal),
+    'commands.kill': ({ pid }) => commands.kill(pid),
+
+    'code.run': (cell, call) => contexts.get(cell.contextId).run(cell, call),
+    'code.create': (request) => contexts.create(request),
+    'code.list': () => contexts.list(),
+    'code.interrupt': ({ contextId }) => done(contexts.get(contextId).interrupt()),
+    'code.restart': ({ contextId }) => done(contexts.get(contextId).restart()),
+    'code.remove': ({ contextId }) => done(contexts.remove(contextId)),
+
+    'ports.connect': ({ port }, call) => done(tunnel(port, call)),
+
+    'workspace.mount': () => workspace().then(() => null),
+    'workspace.capture': async (known, call) => done(captureChanges(await workspace(), known, call)),
+
+    async 'harness.turn'(request, { signal }) {
+      const source = (await workspace()).context
+      return done(runTurn(request, { host, source, signal, sync: machine.sync }))
+    },
+  }
+}
+
+/** A template need not have them. */
+function makeStandardFolders(): void {
+  const { home, uid, gid } = ACCOUNTS.user
+  for (const folder of [home, defaults.cwd]) if (mkdirSync(folder, { recursive: true })) chownSync(folder, uid, gid)
+  if (mkdirSync('/tmp', { recursive: true })) chmodSync('/tmp', 0o1777)
+}

@@ -1,0 +1,83 @@
+import { closeSync, mkdirSync, openSync, readFileSync, readlinkSync, statfsSync, writeFileSync } from 'node:fs'
+import { freemem, totalmem } from 'node:os'
+import { basename } from 'node:path'
+import { RUNTIME } from '../defaults.js'
+import * as linux from '../linux.js'
+import { setUpCgroups } from '../processes/cgroup-tree.js'
+import { mountOverlay } from '../workspace/overlay.js'
+import { type Machine, TICK_MS, type Usage } from './machine.js'
+import { openPort } from './port.js'
+
+const BLOCK_DRIVER = '/sys/bus/virtio/drivers/virtio_blk'
+const NEW_ROOT = '/mnt'
+
+/**
+ * A VM boots, and is saved, with the runtime as its root and its other disks unplugged. One snapshot therefore serves
+ * every disk, fresh or used, of any template and size.
+ */
+export async function vmMachine(): Promise<Machine> {
+  const plugRoot = unplug('vdb')
+  const plugSource = unplug('vdc')
+  let started = false
+  let mountFlags = 0
+  setUpCgroups()
+
+  return {
+    transport: await openPort({ endsWithHost: () => started }),
+    async start({ nowMs, hostname, sudo, entropy }) {
+      started = true
+      linux.setClock(nowMs)
+      const random = openSync('/dev/urandom', 'w')
+      linux.reseed(random, entropy)
+      closeSync(random)
+      linux.setHostname(hostname)
+
+      // Without set-user-id programs there is no way up from `user`, whatever the template's sudoers say.
+      mountFlags = linux.MS_NOATIME | (sudo ? 0 : linux.MS_NOSUID)
+      linux.mount(plugRoot(), NEW_ROOT, 'ext4', mountFlags, 'noinit_itable,no_prefetch_block_bitmaps')
+      enterRoot()
+      fillDisk('vdb')
+    },
+    openWorkspace: async () => mountOverlay(plugSource(), mountFlags),
+    sync: linux.sync,
+    usage,
+  }
+}
+
+/** Returns a function that plugs the disk in again, and gives its device. Plugged in order, disks keep their names. */
+function unplug(disk: string): () => string {
+  const device = basename(readlinkSync(`/sys/block/${disk}/device`))
+  writeFileSync(`${BLOCK_DRIVER}/unbind`, device)
+  return () => {
+    writeFileSync(`${BLOCK_DRIVER}/bind`, device)
+    return `/dev/${disk}`
+  }
+}
+
+function enterRoot(): void {
+  for (const folder of ['/dev', '/proc', '/sys', '/run']) {
+    mkdirSync(NEW_ROOT + folder, { recursive: true })
+    linux.mount(folder, NEW_ROOT + folder, null, linux.MS_MOVE, null)
+  }
+  mkdirSync(NEW_ROOT + RUNTIME)
+  linux.pivotRoot(NEW_ROOT, NEW_ROOT + RUNTIME)
+  process.chdir('/')
+}
+
+/** Grows the root file system to the size of its disk. If it has that size already, this does nothing. */
+function fillDisk(disk: string): void {
+  const sectors = Number(readFileSync(`/sys/block/${disk}/size`, 'utf8'))
+  const root = openSync('/', 'r')
+  linux.resizeExt4(root, (sectors * 512) / statfsSync('/').bsize)
+  closeSync(root)
+}
+
+function usage(): Usage {
+  const [user = 0, nice = 0, system = 0] = readFileSync('/proc/stat', 'utf8').split(/ +/, 4).slice(1).map(Number)
+  const { blocks, bfree, bsize } = statfsSync('/')
+  return {
+    cpuMs: (user + nice + system) * TICK_MS,
+    memoryBytes: totalmem() - freemem(),
+    diskBytes: (blocks - bfree) * bsize,
+  }
+}

@@ -1,0 +1,64 @@
+// The workspace as an overlay: the source disk below, and all that was written since in a folder of the root disk.
+// Finding what has changed therefore costs as much as the changes, however large the project.
+import * as fs from 'node:fs'
+import { dirname } from 'node:path'
+import { walk } from '../../protocol/walk.js'
+import { SOURCE_CONTEXT_FILE, WORKSPACE } from '../../protocol/workspace.js'
+import { hasAttribute, mount } from '../linux.js'
+import { ACCOUNTS } from '../users.js'
+import { STATE, type Workspace } from './workspace.js'
+
+const SOURCE = '/run/source'
+const UPPER = `${STATE}/upper`
+
+export function mountOverlay(sourceDevice: string, flags: number): Workspace {
+  const MS_RDONLY = 1
+  fs.mkdirSync(SOURCE)
+  mount(sourceDevice, SOURCE, 'erofs', flags | MS_RDONLY, null)
+  fs.mkdirSync(STATE, { recursive: true })
+  fs.chmodSync(STATE, 0o700)
+  fs.mkdirSync(`${STATE}/work`, { recursive: true })
+  if (fs.mkdirSync(UPPER, { recursive: true })) fs.chownSync(UPPER, ACCOUNTS.user.uid, ACCOUNTS.user.gid)
+  // Without redirect_dir, renaming one of the project's folders would fail with EXDEV.
+  mount(
+    'workspace',
+    WORKSPACE,
+    'overlay',
+    flags,
+    `lowerdir=${SOURCE},upperdir=${UPPER},workdir=${STATE}/work,redirect_dir=on`,
+  )
+  return {
+    // It is read from beneath the overlay, where nothing in the workspace can change it.
+    context: JSON.parse(fs.readFileSync(`${SOURCE}/${SOURCE_CONTEXT_FILE}`, 'utf8')),
+    survey() {
+      const isUntouched = untouchedTest()
+      return { isUntouched, sourcePaths: walk(SOURCE, { skip: isUntouched, all: true }), stamps: [] }
+    },
+  }
+}
+
+function untouchedTest(): (path: string) => boolean {
+  /** For each folder, the names that the upper layer has in it, or 'all' if it no longer shows the source's folder. */
+  const touched = new Map<string, Set<string> | 'all'>()
+
+  function touchedIn(folder: string): Set<string> | 'all' {
+    const names = touched.get(folder) ?? lookUp(folder)
+    touched.set(folder, names)
+    return names
+  }
+
+  function lookUp(folder: string): Set<string> | 'all' {
+    if (folder !== '.' && touchedIn(dirname(folder)) === 'all') return 'all'
+    const upper = `${UPPER}/${folder}`
+    const stat = fs.lstatSync(upper, { throwIfNoEntry: false })
+    if (!stat) return new Set()
+    const isReplaced =
+      !stat.isDirectory() || ['opaque', 'redirect'].some((name) => hasAttribute(upper, `trusted.overlay.${name}`))
+    return isReplaced ? 'all' : new Set(fs.readdirSync(upper))
+  }
+
+  return (path) => {
+    const names = touchedIn(dirname(path))
+    return names !== 'all' && !names.has(path.slice(path.lastIndexOf('/') + 1))
+  }
+}

@@ -1,0 +1,35 @@
+// The bodies of the HTTP API for projects, their keys and their use of the host. Clients import only the types.
+import { z } from 'zod'
+
+export const projectNameSchema = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
+
+const quota = z.number().int().nonnegative().nullable()
+
+/** Null is no quota. Sandboxes and memory count while they run, and disks for as long as they exist. */
+const quotasSchema = z.strictObject({ sandboxes: quota, memoryMiB: quota, diskMiB: quota })
+export type Quotas = z.output<typeof quotasSchema>
+
+export const quotaChangeSchema = quotasSchema.partial()
+
+export const projectReportSchema = z.object({
+  name: z.string(),
+  quotas: quotasSchema,
+  inUse: z.object({ sandboxes: z.number(), memoryMiB: z.number(), diskMiB: z.number() }),
+  total: z.object({ sandboxesCreated: z.number(), sandboxSeconds: z.number(), memoryMiBSeconds: z.number() }),
+})
+export type ProjectReport = z.output<typeof projectReportSchema>
+
+export const createKeySchema = z.strictObject({
+  project: projectNameSchema.default('default'),
+  name: z.string().trim().max(100).default(''),
+})
+
+export const keyInfoSchema = z.object({ id: z.string(), name: z.string(), project: z.string(), createdAt: z.string() })
+export type KeyInfo = z.output<typeof keyInfoSchema>
+
+export const newKeySchema = keyInfoSchema.extend({ /** Shown only this once. */ key: z.string() })
+export type NewKey = z.output<typeof newKeySchema>

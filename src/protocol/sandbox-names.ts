@@ -1,0 +1,9 @@
+// Names that clients need at run time, kept apart from the schemas so that they load no zod.
+
+export const BACKEND_NAMES = ['vm', 'namespace'] as const
+
+/** The query parameter that carries the token of a port's URL. */
+export const PORT_TOKEN_PARAMETER = 'hutch_token'
+
+/** `files.list` is at `/sandboxes/ID/files/list`. */
+export const guestRoute = (id: string, operation: string): string => `/sandboxes/${id}/${operation.replace('.', '/')}`

@@ -1,0 +1,54 @@
+import * as fs from 'node:fs'
+import { join } from 'node:path'
+import { HutchError } from './errors.js'
+import type { TransferPart } from './file-schemas.js'
+import { MAX_PAYLOAD_BYTES } from './frames.js'
+import type { Packet } from './packets.js'
+
+const { O_RDONLY, O_NONBLOCK } = fs.constants
+const EMPTY = Buffer.alloc(0)
+
+/** A file or folder as packets, for a `TransferWriter`. A symlink is followed only if it is `root` itself. */
+export function* readTransfer(root: string): Generator<Packet<TransferPart>> {
+  const stat = fs.statSync(root)
+  if (!stat.isFile() && !stat.isDirectory()) {
+    throw new HutchError('invalid_argument', `${root} is neither a file nor a folder.`, 'Name one that is.')
+  }
+  yield* visit(root, '', stat)
+}
+
+function* visit(full: string, path: string, stat: fs.Stats | undefined): Generator<Packet<TransferPart>> {
+  const bare = (head: TransferPart): Packet<TransferPart> => ({ head, body: EMPTY })
+  if (!stat) yield bare({ type: 'left-out', path, reason: 'it has gone, or its name is not valid UTF-8' })
+  else if (stat.isFile()) yield* readFile(full, path, stat)
+  else if (stat.isSymbolicLink()) yield bare({ type: 'symlink', path, target: fs.readlinkSync(full) })
+  else if (!stat.isDirectory()) yield bare({ type: 'left-out', path, reason: 'it is a socket, a pipe or a device' })
+  else {
+    yield bare({ type: 'directory', path, mode: stat.mode & 0o777 })
+    for (const name of fs.readdirSync(full).sort()) {
+      const child = join(full, name)
+      yield* visit(child, path ? `${path}/${name}` : name, fs.lstatSync(child, { throwIfNoEntry: false }))
+    }
+  }
+}
+
+function* readFile(full: string, path: string, { mode, mtimeMs }: fs.Stats): Generator<Packet<TransferPart>> {
+  const fd = fs.openSync(full, O_RDONLY | O_NONBLOCK)
+  try {
+    let body = readChunk(fd)
+    for (let first = true; first || body.length > 0; first = false) {
+      const next = readChunk(fd)
+      const more = next.length > 0
+      yield { head: first ? { type: 'file', path, mode: mode & 0o777, mtimeMs, more } : { type: 'data', more }, body }
+      body = next
+    }
+  } finally {
+    fs.closeSync(fd)
+  }
+}
+
+/** The next bytes of a file, and none at its end. */
+export function readChunk(fd: number): Buffer {
+  const chunk = Buffer.allocUnsafe(MAX_PAYLOAD_BYTES)
+  return chunk.subarray(0, fs.readSync(fd, chunk))
+}

@@ -1,0 +1,107 @@
+import { statfsSync } from 'node:fs'
+import { availableParallelism, freemem, totalmem } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Limits } from '../backends/backend.js'
+import { until } from '../protocol/deadline.js'
+import { HutchError } from '../protocol/errors.js'
+import type { Quotas } from '../protocol/project-api.js'
+import type { Config } from '../store/config.js'
+import type { Projects } from '../store/projects.js'
+
+const MIB = 2 ** 20
+
+/** With less memory or disk than this to spare, the host takes no further sandbox. */
+const SPARE_MIB = 256
+
+/** A guest takes memory only as it uses it, so by default more may be promised than there is. */
+const OVERCOMMIT = 2
+
+interface Claim {
+  project: string
+  memoryMiB: number
+  countedUntil: number
+}
+
+/** What the running sandboxes take, against their projects' quotas and against the host. */
+export class Capacity {
+  readonly #claims = new Set<Claim>()
+
+  constructor(
+    private readonly projects: Projects,
+    private readonly config: () => Config,
+    /** Where the sandboxes' disks are. */
+    private readonly folder: string,
+  ) {}
+
+  /** Refuses what no amount of waiting would make room for. */
+  requirePossible({ cpus, memoryMiB }: Limits): void {
+    const most = Math.min(hostMemoryMiB(), this.#promisableMiB())
+    const tooMuch = (what: string, has: number): HutchError =>
+      new HutchError('host_full', `The sandbox asks for ${what}, and this host can give ${has}.`, 'Ask for less.')
+    if (cpus && cpus > availableParallelism()) throw tooMuch(`${cpus} processors`, availableParallelism())
+    if (memoryMiB && memoryMiB > most) throw tooMuch(`${memoryMiB} MiB of memory`, most)
+  }
+
+  /** Throws if `project` may not have `wanted` of something in all. Null is an amount that nothing limits. */
+  requireQuota(project: string, kind: keyof Quotas, wanted: number | null): void {
+    const quota = this.projects.get(project).quotas[kind]
+    if (quota === null || (wanted !== null && wanted <= quota)) return
+    const has = `The project "${project}" has a quota of ${quota} for ${kind}`
+    if (wanted === null) throw new HutchError('unsupported', `${has}, which this backend cannot enforce.`, 'Use vm.')
+    const hint = 'Kill a sandbox, ask for less, or have the quota raised with "hutch project set".'
+    throw new HutchError('quota_exceeded', `${has}, and this would make ${wanted}.`, hint)
+  }
+
+  /** Takes room for one running sandbox until it is disposed. A full host is waited for, briefly. */
+  async claim(project: string, limits: Limits, signal: AbortSignal): Promise<Disposable> {
+    const { sandbox, capacity } = this.config()
+    const memoryMiB = limits.memoryMiB ?? sandbox.memoryMiB
+    for (const giveUpAt = performance.now() + capacity.waitMs; ; await until(sleep(100), signal)) {
+      const used = this.inUse(project)
+      this.requireQuota(project, 'sandboxes', used.sandboxes + 1)
+      this.requireQuota(project, 'memoryMiB', limits.memoryMiB && used.memoryMiB + memoryMiB)
+      const shortage = this.#shortage(memoryMiB)
+      if (!shortage) break
+      if (performance.now() < giveUpAt) continue
+      throw new HutchError('host_full', `The host is full: ${shortage}.`, 'Kill a sandbox, or try again later.')
+    }
+    const claim = { project, memoryMiB, countedUntil: performance.now() }
+    this.#claims.add(claim)
+    return { [Symbol.dispose]: () => void (this.#claims.delete(claim) && this.#count(claim)) }
+  }
+
+  /** By one project, or by all. */
+  inUse(project?: string): { sandboxes: number; memoryMiB: number } {
+    const claims = [...this.#claims].filter((claim) => project === undefined || claim.project === project)
+    return { sandboxes: claims.length, memoryMiB: claims.reduce((sum, claim) => sum + claim.memoryMiB, 0) }
+  }
+
+  /** Brings the projects' stored totals up to now. */
+  settle(): void {
+    for (const claim of this.#claims) this.#count(claim)
+  }
+
+  #count(claim: Claim): void {
+    const ms = Math.floor(performance.now() - claim.countedUntil)
+    claim.countedUntil += ms
+    this.projects.countRunning(claim.project, ms, claim.memoryMiB)
+  }
+
+  #promisableMiB(): number {
+    return this.config().capacity.memoryMiB ?? hostMemoryMiB() * OVERCOMMIT
+  }
+
+  #shortage(wantedMiB: number): string | undefined {
+    const { sandboxes, memoryMiB } = this.inUse()
+    const { bavail, bsize } = statfsSync(this.folder)
+    const most = this.#promisableMiB()
+    if (sandboxes >= this.config().capacity.sandboxes) return `it runs ${sandboxes} sandboxes (capacity.sandboxes)`
+    if (memoryMiB + wantedMiB > most) return `its sandboxes have ${memoryMiB} of ${most} MiB (capacity.memoryMiB)`
+    // macOS counts its caches as used.
+    if (process.platform === 'linux' && freemem() < SPARE_MIB * MIB)
+      return `it has under ${SPARE_MIB} MiB of memory left`
+    return bavail * bsize < SPARE_MIB * MIB ? `it has under ${SPARE_MIB} MiB of disk left` : undefined
+  }
+}
+
+const hostMemoryMiB = (): number => Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / MIB)

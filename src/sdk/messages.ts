@@ -1,0 +1,48 @@
+import type { IncomingMessage } from 'node:http'
+import { type ErrorData, HutchError } from '../protocol/errors.js'
+import { decodePackets, LARGE_HEAD_BYTES, type Packet } from '../protocol/packets.js'
+import { MAX_FILE_BYTES } from '../protocol/workspace.js'
+
+type Envelope<Data, Result> = { data: Data } | { end: true; result: Result } | { error: ErrorData }
+
+const LIMITS = { headBytes: 2 * LARGE_HEAD_BYTES, bodyBytes: 2 * MAX_FILE_BYTES }
+
+/** A streamed response. It is read once, and no faster than its reader goes. */
+export class Messages<Data, Result = void> implements AsyncIterable<Packet<Data>> {
+  #end: { result: Result } | undefined
+
+  constructor(
+    private readonly response: IncomingMessage,
+    /** The error for a response that is cut off. */
+    private readonly lost: () => HutchError,
+  ) {}
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Packet<Data>> {
+    try {
+      for await (const { head, body } of decodePackets(this.response, LIMITS)) {
+        const envelope = head as Envelope<Data, Result>
+        if ('error' in envelope) throw HutchError.fromJSON(envelope.error)
+        if ('end' in envelope) this.#end = envelope
+        else yield { head: envelope.data, body }
+      }
+    } catch (error) {
+      if (error instanceof HutchError) throw error
+    }
+    if (!this.#end) throw this.lost()
+  }
+
+  /** Hands each message to `onMessage`, and resolves with the result that ends the stream. */
+  async consume(onMessage: (head: Data, body: Buffer) => unknown): Promise<Result> {
+    for await (const { head, body } of this) await onMessage(head, body)
+    return this.#end?.result as Result
+  }
+
+  /** Whether this process stays alive while the response is open. At first it does. */
+  holdProcess(holds: boolean): void {
+    if (!this.response.complete) this.response.socket[holds ? 'ref' : 'unref']()
+  }
+
+  close(): void {
+    this.response.destroy()
+  }
+}

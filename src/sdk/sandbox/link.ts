@@ -1,0 +1,49 @@
+import type { z } from 'zod'
+import type { GuestOperations } from '../../protocol/operations.js'
+import type { Result } from '../../protocol/peer.js'
+import { guestRoute } from '../../protocol/sandbox-names.js'
+import type { Client, RequestOptions } from '../client.js'
+import type { Messages } from '../messages.js'
+
+type Name = keyof GuestOperations
+type Request<N extends Name> = z.input<GuestOperations[N]['request']>
+type Output<N extends Name> = GuestOperations[N] extends { output: infer Schema } ? z.output<Schema> : never
+type Options = Pick<RequestOptions, 'signal' | 'bytes'>
+
+export type Reply<N extends Name> = Messages<Output<N>, Result<GuestOperations[N]>>
+
+const ONLY_LOOKS = /\.(list|stat|exists|read|search|watch|download|attach)$/
+
+/** How a sandbox's parts reach its guest. */
+export class Link {
+  constructor(
+    readonly id: string,
+    /** Throws if the sandbox may no longer be used. */
+    readonly client: () => Client,
+    /** Called before anything that could change its files. */
+    private readonly onChange: () => void = () => {},
+  ) {}
+
+  async call<N extends Name>(name: N, request: Request<N>, options: Options = {}): Promise<Result<GuestOperations[N]>> {
+    return this.client().json('POST', ...this.#prepare(name, request, options))
+  }
+
+  /** For an operation that has output. */
+  async open<N extends Name>(name: N, request: Request<N>, options: Options = {}): Promise<Reply<N>> {
+    return this.client().stream('POST', ...this.#prepare(name, request, options))
+  }
+
+  /** Where the body is taken by bytes, the request is the query. */
+  #prepare(name: Name, request: object | null, { bytes, signal }: Options): [path: string, options: RequestOptions] {
+    if (!ONLY_LOOKS.test(name)) this.onChange()
+    const route = guestRoute(this.id, name)
+    return bytes
+      ? [`${route}?${queryOf(request ?? {})}`, { bytes, signal }]
+      : [route, { json: request ?? undefined, signal }]
+  }
+}
+
+export function queryOf(fields: object): string {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined)
+  return `${new URLSearchParams(given.map(([name, value]): [string, string] => [name, `${value}`]))}`
+}

@@ -1,0 +1,186 @@
+import type { CodeContext, Language } from '../../protocol/code-schemas.js'
+import { HutchError } from '../../protocol/errors.js'
+import type { OnProgress, Progress } from '../../protocol/events.js'
+import type { BackendInfo, BackendName, Metrics, SandboxInfo, SandboxPage } from '../../protocol/sandbox-api.js'
+import { Client } from '../client.js'
+import type { ConnectionOptions } from '../endpoint.js'
+import { toStderr } from '../progress.js'
+import { routeOf } from '../routes.js'
+import { type Execution, idOf, languageOf, type RunCodeOptions, runCode } from './code.js'
+import { Commands } from './commands.js'
+import { Files } from './files.js'
+import { Link, queryOf } from './link.js'
+import { type Forwarding, type ForwardOptions, forward, getUrl } from './ports.js'
+import { Pty } from './pty.js'
+
+export interface ConnectOptions extends ConnectionOptions {
+  /** Image builds, and notices of weaker isolation. By default they go to stderr. */
+  onProgress?: OnProgress
+  /** Cancels the start. */
+  signal?: AbortSignal
+}
+
+export interface CreateOptions extends ConnectOptions {
+  /** Default: `base`. */
+  template?: string
+  /** Default: `vm`, unless config.yaml names another. */
+  backend?: BackendName
+  /** Its lifetime, after which it is killed. Default: 5 minutes. At most 30 days. */
+  timeoutMs?: number
+  /** For every command and cell. They are stored with the sandbox, so they are no place for secrets. */
+  envs?: Record<string, string>
+  /** Labels by which `list` finds it. */
+  metadata?: Record<string, string>
+  cpus?: number
+  memoryMiB?: number
+  /** The size of its disk, of which the template takes a part. */
+  diskMiB?: number
+  /** Whether `user` may use sudo. Default: yes, where the backend can. */
+  sudo?: boolean
+}
+
+export interface ListOptions extends ConnectionOptions {
+  state?: SandboxInfo['state']
+  /** Pairs that must all match. */
+  metadata?: Record<string, string>
+  /** Default: 100. At most 1,000. */
+  limit?: number
+  /** The `nextCursor` of the page before. */
+  cursor?: string
+}
+
+/** One page. It has a `nextCursor` if there is another. */
+export type SandboxList = SandboxInfo[] & { nextCursor?: string }
+
+/** An isolated Linux machine with no network. */
+export class Sandbox implements AsyncDisposable {
+  readonly id: string
+  readonly commands: Commands
+  readonly files: Files
+  readonly pty: Pty
+  readonly #link: Link
+  readonly #isOwn: boolean
+
+  /** @internal A sandbox comes from `create`, `connect` or a session. */
+  constructor(link: Link, { isOwn = false } = {}) {
+    this.id = link.id
+    this.commands = new Commands(link)
+    this.files = new Files(link)
+    this.pty = new Pty(link)
+    this.#link = link
+    this.#isOwn = isOwn
+  }
+
+  /** Starts a sandbox. It lives until it is killed or its time is up, also if this program exits. `await using` kills it. */
+  static async create(options: CreateOptions | string = {}): Promise<Sandbox> {
+    const all = typeof options === 'string' ? { template: options } : options
+    // An option that the daemon does not know is refused there.
+    const { url, apiKey, clientEnv, onProgress, signal, ...json } = all
+    return new Sandbox(await start('/sandboxes', json, all), { isOwn: true })
+  }
+
+  /** Takes up a sandbox that any program made, by its id or a unique start of it. `await using` leaves it running. */
+  static async connect(id: string, options: ConnectOptions = {}): Promise<Sandbox> {
+    return new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options))
+  }
+
+  /** Newest first. */
+  static async list({ state, metadata, limit, cursor, ...options }: ListOptions = {}): Promise<SandboxList> {
+    const query = queryOf({ state, limit, cursor, metadata: metadata && queryOf(metadata) })
+    const { items, nextCursor } = await Client.for(options).json<SandboxPage>('GET', `/sandboxes?${query}`)
+    return nextCursor ? Object.assign(items, { nextCursor }) : items
+  }
+
+  /** Describes a sandbox without starting it. */
+  static async info(id: string, options: ConnectionOptions = {}): Promise<SandboxInfo> {
+    return Client.for(options).json('GET', routeOf('sandbox', id))
+  }
+
+  /** Returns false if there was no such sandbox. */
+  static async kill(id: string, options: ConnectionOptions = {}): Promise<boolean> {
+    return kill(Client.for(options), id)
+  }
+
+  /** What each backend can do on the daemon's host. */
+  static async backends(options: ConnectionOptions = {}): Promise<BackendInfo[]> {
+    return Client.for(options).json('GET', '/backends')
+  }
+
+  async info(): Promise<SandboxInfo> {
+    return this.#link.client().json('GET', `/sandboxes/${this.id}`)
+  }
+
+  /** What it uses now, as its guest reports it. */
+  async metrics(): Promise<Metrics> {
+    return this.#link.client().json('GET', `/sandboxes/${this.id}/metrics`)
+  }
+
+  /** Lets it live for `timeoutMs` from now, whether that is longer or shorter than it had left. */
+  async setTimeout(timeoutMs: number): Promise<void> {
+    await this.#link.client().json('PUT', `/sandboxes/${this.id}/timeout`, { json: { timeoutMs } })
+  }
+
+  /** Ends it and deletes its disk. Returns false if it had gone already. */
+  async kill(): Promise<boolean> {
+    return kill(this.#link.client(), this.id)
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (this.#isOwn) await this.kill()
+  }
+
+  /** Runs a cell of code in a context that keeps its state, as in a notebook. */
+  runCode(code: string, options: RunCodeOptions = {}): Promise<Execution> {
+    return runCode(this.#link, code, options)
+  }
+
+  /** Interrupts the cell that is running, which ends with an error. A language's name stands for its default context. */
+  async interruptCode(context: CodeContext | string = 'python'): Promise<void> {
+    await this.#link.call('code.interrupt', { contextId: idOf(context) })
+  }
+
+  /** Starts an interpreter with a state of its own. */
+  async createCodeContext({ language, cwd }: { language?: Language; cwd?: string } = {}): Promise<CodeContext> {
+    return this.#link.call('code.create', { language: languageOf(language), cwd })
+  }
+
+  listCodeContexts(): Promise<CodeContext[]> {
+    return this.#link.call('code.list', null)
+  }
+
+  /** Gives a context a new interpreter, with no state. */
+  async restartCodeContext(context: CodeContext | string): Promise<void> {
+    await this.#link.call('code.restart', { contextId: idOf(context) })
+  }
+
+  async removeCodeContext(context: CodeContext | string): Promise<void> {
+    await this.#link.call('code.remove', { contextId: idOf(context) })
+  }
+
+  /** A URL for a server in the sandbox, for HTTP, WebSocket and server-sent events. Its token is in its query. */
+  getUrl(port: number, { path = '/' }: { path?: string } = {}): Promise<string> {
+    return getUrl(this.#link, port, path)
+  }
+
+  /** Carries TCP connections from a port on this machine's loopback to `port` in the sandbox. It has no token. */
+  forward(port: number, options: ForwardOptions = {}): Promise<Forwarding> {
+    return forward(this.#link, port, options)
+  }
+}
+
+async function start(path: string, json: object | undefined, options: ConnectOptions): Promise<Link> {
+  const client = Client.for(options)
+  const progress = await client.stream<Progress, SandboxInfo>('POST', path, { json, signal: options.signal })
+  const { id } = await progress.consume(options.onProgress ?? toStderr)
+  return new Link(id, () => client)
+}
+
+async function kill(client: Client, id: string): Promise<boolean> {
+  try {
+    await client.json('DELETE', routeOf('sandbox', id))
+    return true
+  } catch (error) {
+    if (HutchError.from(error).code === 'not_found') return false
+    throw error
+  }
+}

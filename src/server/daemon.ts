@@ -1,0 +1,95 @@
+import { once } from 'node:events'
+import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs'
+import type { Server } from 'node:http'
+import { dirname, join } from 'node:path'
+import { getRequestListener, type HttpBindings } from '@hono/node-server'
+import { buildOf, cacheFolder, homeFolder, type ServeOptions, socketPath } from '../protocol/home.js'
+import { tryLock } from '../store/lock.js'
+import { LOCAL_DOOR } from './access.js'
+import { createApp } from './app.js'
+import { type Core, createCore } from './core.js'
+import { type Door, reported } from './http.js'
+import { createServer, listen, remoteDoor, urlOf } from './listeners.js'
+
+const IDLE_MS = 60_000
+const EXPIRY_MS = 250
+const USAGE_MS = 10_000
+
+/**
+ * Runs until it is told to stop or, unless it serves a port, until nothing has needed it for a while. Returns false at
+ * once if another daemon has this home.
+ */
+export async function runDaemon(entry: string, serving?: ServeOptions): Promise<boolean> {
+  const home = homeFolder(process.env)
+  mkdirSync(home, { recursive: true, mode: 0o700 })
+  using lock = tryLock(join(home, 'daemon.lock'))
+  if (!lock) return false
+  process.umask(0o022)
+  // One sandbox's stray failure must not take the others down.
+  process.on('unhandledRejection', reported)
+  // The user may have made the folder, to put config.yaml in it. One that is shared, as /tmp is, is not ours to close.
+  const { uid, mode } = statSync(home)
+  if (uid === process.getuid?.() && !(mode & 0o1000)) chmodSync(home, 0o700)
+  const core = await createCore({ home, cache: cacheFolder(process.env), agent: join(dirname(entry), 'agent') })
+  await core.sessions.removeUnfinished()
+
+  const stopping = new AbortController()
+  const stop = (): void => stopping.abort()
+  let openRequests = 0
+  const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0
+  const idle = setInterval(() => openRequests === 0 && !isNeeded() && stop(), IDLE_MS)
+  const timers = [
+    idle,
+    setInterval(() => core.sandboxes.removeExpired(), EXPIRY_MS),
+    setInterval(() => core.capacity.settle(), USAGE_MS),
+  ]
+
+  const build = buildOf(entry)
+  const app = createApp(core, {
+    info: () => ({ pid: process.pid, build, idle: openRequests === 1 && !isNeeded() }),
+    stop,
+  })
+  const servers: Server[] = []
+  const serverFor = (door: Door): Server => {
+    const handle = getRequestListener((request, env) => app.fetch(request, { ...(env as HttpBindings), door }), {
+      overrideGlobalObjects: false,
+    })
+    const server = createServer(door).on('request', (request, response) => {
+      openRequests += 1
+      response.once('close', () => {
+        openRequests -= 1
+        idle.refresh()
+      })
+      void handle(request, response)
+    })
+    servers.push(server)
+    return server
+  }
+
+  try {
+    const door = serving && (await remoteDoor(serving, core))
+    const port = serving && door && (await listen(serverFor(door), door.host, serving.port))
+    // With the lock held, a socket that is there was left by a daemon that died.
+    const socket = socketPath(home)
+    rmSync(socket, { force: true })
+    await once(serverFor(LOCAL_DOOR).listen(socket), 'listening')
+    chmodSync(socket, 0o600)
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, stop)
+    if (door && port) serving?.onListening(urlOf(door, port))
+    await once(stopping.signal, 'abort')
+  } finally {
+    timers.forEach(clearInterval)
+    await shutDown(core, servers)
+  }
+  return true
+}
+
+async function shutDown(core: Core, servers: Server[]): Promise<void> {
+  for (const server of servers) server.close()
+  await core.sessions.stopAll()
+  await core.sandboxes.stopAll()
+  for (const server of servers) server.closeAllConnections()
+  await core.cache.settled()
+  core.sessions.collectGarbage()
+  core.db.close()
+}

@@ -1,0 +1,83 @@
+// Listening on TCP, for the API and for the ports of sandboxes.
+import { lookup } from 'node:dns/promises'
+import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import * as http from 'node:http'
+import * as https from 'node:https'
+import { type AddressInfo, BlockList, isIPv6 } from 'node:net'
+import { createSecureContext } from 'node:tls'
+import type { Backend } from '../backends/backend.js'
+import { errnoOf, HutchError } from '../protocol/errors.js'
+import type { ServeOptions } from '../protocol/home.js'
+import { inline } from '../protocol/plain-text.js'
+import { requireIsolation } from '../sandboxes/factory.js'
+import type { Door } from './http.js'
+
+const MAX_CONNECTIONS = 8192
+
+const LOOPBACK = new BlockList()
+LOOPBACK.addSubnet('127.0.0.0', 8)
+LOOPBACK.addAddress('::1', 'ipv6')
+
+export const isLoopback = (address: string): boolean => LOOPBACK.check(address, isIPv6(address) ? 'ipv6' : 'ipv4')
+
+/** The terms on which `hutch serve` lets callers in. */
+export async function remoteDoor(options: ServeOptions, { backends }: { backends: { vm: Backend } }): Promise<Door> {
+  const { address: host } = await lookup(options.host).catch(() => {
+    throw new HutchError('invalid_argument', `"${inline(options.host)}" is not an address.`, 'Correct --host.')
+  })
+  const door = {
+    needsKey: true,
+    host,
+    tls: options.tls && readTls(options.tls),
+    urlPorts: options.urlPorts,
+    allowsWeakIsolation: isLoopback(host) || options.allowWeakIsolation,
+    allowsClientUrls: isLoopback(host) || options.allowClientUrls,
+  }
+  if (!door.allowsWeakIsolation) {
+    const job = { signal: new AbortController().signal, onProgress: options.onProgress }
+    requireIsolation(door, await backends.vm.isolation(job))
+  }
+  if (!isLoopback(host) && !door.tls) {
+    options.onProgress({ level: 'notice', text: 'Without --tls-cert, keys and files cross the network unencrypted.' })
+  }
+  return door
+}
+
+/** Uploads and streams may take any time. The head of a request may not. */
+export function createServer({ tls }: Door): http.Server {
+  const options = {
+    requestTimeout: 0,
+    headersTimeout: 60_000,
+    keepAliveTimeout: 65_000,
+    keepAlive: true,
+    noDelay: true,
+  }
+  const server = tls ? https.createServer({ ...options, ...tls }) : http.createServer(options)
+  server.maxConnections = MAX_CONNECTIONS
+  return server
+}
+
+/** Returns the port, which for 0 the system chooses. */
+export async function listen(server: http.Server, host: string, port: number): Promise<number> {
+  await once(server.listen(port, host), 'listening').catch((error) => {
+    const isTaken = errnoOf(error) === 'EADDRINUSE'
+    const message = `Port ${port} of ${host} ${isTaken ? 'is in use' : `cannot be opened (${errnoOf(error)})`}.`
+    throw new HutchError(isTaken ? 'busy' : 'invalid_argument', message, 'Choose another.')
+  })
+  return (server.address() as AddressInfo).port
+}
+
+export const urlOf = ({ host, tls }: Door, port: number): string =>
+  `${tls ? 'https' : 'http'}://${isIPv6(host) ? `[${host}]` : host}:${port}`
+
+function readTls(paths: { cert: string; key: string }): Door['tls'] {
+  const tls = { cert: readFileSync(paths.cert), key: readFileSync(paths.key) }
+  try {
+    createSecureContext(tls)
+    return tls
+  } catch (error) {
+    const message = `The certificate and its key cannot be used: ${HutchError.from(error).message}`
+    throw new HutchError('invalid_argument', message, 'Give two PEM files that belong together.')
+  }
+}

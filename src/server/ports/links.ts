@@ -1,0 +1,72 @@
+import { randomBytes } from 'node:crypto'
+import type { Server } from 'node:http'
+import type { Duplex } from 'node:stream'
+import { onAbort } from '../../protocol/deadline.js'
+import { HutchError } from '../../protocol/errors.js'
+import { dial } from '../../sandboxes/dial.js'
+import type { Sandbox } from '../../sandboxes/sandbox.js'
+import type { Caller, Door } from '../http.js'
+import { createServer, listen } from '../listeners.js'
+import { type Dial, proxyRequest, proxyUpgrade } from './proxy.js'
+import type { Link } from './token.js'
+
+const MAX_LINKS = 64
+
+/**
+ * The URLs of sandboxes' ports. Each has a listener, and so an origin, of its own: a guest's page can read neither the
+ * API nor another guest's. It closes with its sandbox, or with the key that asked for it.
+ */
+export class PortLinks {
+  readonly #links = new WeakMap<Sandbox, Map<string, Promise<Link>>>()
+
+  open(sandbox: Sandbox, port: number, caller: Caller): Promise<Link> {
+    const links = this.#links.get(sandbox) ?? new Map<string, Promise<Link>>()
+    this.#links.set(sandbox, links)
+    const name = `${caller.key?.id}:${port}`
+    const existing = links.get(name)
+    if (existing) return existing
+    if (links.size >= MAX_LINKS) {
+      throw new HutchError('limit_exceeded', `A sandbox has URLs for ${MAX_LINKS} ports at most.`, 'Use one of those.')
+    }
+    const link = serve(sandbox, port, caller)
+    links.set(name, link)
+    link.catch(() => links.delete(name))
+    return link
+  }
+}
+
+async function serve(sandbox: Sandbox, guestPort: number, caller: Caller): Promise<Link> {
+  const server = createServer(caller)
+  const link = {
+    token: randomBytes(16).toString('hex'),
+    port: await listenAnywhere(server, caller),
+    tls: Boolean(caller.tls),
+  }
+  const connect: Dial = (signal) => dial(sandbox, guestPort, signal)
+  const upgraded = new Set<Duplex>()
+  server.on('request', (request, response) => proxyRequest(request, response, link, connect))
+  server.on('upgrade', (request, socket: Duplex, head) => {
+    upgraded.add(socket.once('close', () => upgraded.delete(socket)))
+    void proxyUpgrade(request, socket, head, link, connect)
+  })
+  const close = (): void => {
+    server.close().closeAllConnections()
+    for (const socket of upgraded) socket.destroy()
+  }
+  const revocation = onAbort(caller.key?.revoked, close)
+  onAbort(sandbox.ended, () => {
+    revocation[Symbol.dispose]()
+    close()
+  })
+  return link
+}
+
+async function listenAnywhere(server: Server, { host, urlPorts: [first, last] = [0, 0] }: Door): Promise<number> {
+  for (let port = first; port <= last; port++) {
+    const opened = await listen(server, host, port).catch((error) =>
+      error.code === 'busy' ? 0 : Promise.reject(error),
+    )
+    if (opened) return opened
+  }
+  throw new HutchError('host_full', 'Every port for URLs is in use.', 'Widen --url-ports of "hutch serve".')
+}

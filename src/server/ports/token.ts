@@ -1,0 +1,67 @@
+// How a request to a sandbox's port shows its token. The guest never sees one.
+import { timingSafeEqual } from 'node:crypto'
+import type { IncomingHttpHeaders } from 'node:http'
+import { PORT_TOKEN_PARAMETER } from '../../protocol/sandbox-names.js'
+
+const HEADER = 'x-hutch-token'
+
+/** Browsers send a host's cookies to all of its ports, so each listener has a name of its own. */
+const COOKIE_PREFIX = 'hutch_token_'
+
+export interface Link {
+  token: string
+  /** The port that the daemon listens on. */
+  port: number
+  tls: boolean
+}
+
+export interface Admitted {
+  /** The request, without any token. */
+  url: string
+  headers: IncomingHttpHeaders
+  /** For the response, so that a page's own requests are admitted too. */
+  setCookie?: string
+}
+
+export function admit(
+  request: { url?: string | undefined; headers: IncomingHttpHeaders },
+  link: Link,
+): Admitted | undefined {
+  const { [HEADER]: inHeader, cookie = '', ...headers } = request.headers
+  const [, path = '/', query] = /^([^?]*)(?:\?(.*))?$/s.exec(request.url ?? '/') ?? []
+  const [inQuery, parameters] = extract(query?.split('&') ?? [], PORT_TOKEN_PARAMETER)
+  const cookieName = `${COOKIE_PREFIX}${link.port}`
+  const [inCookie, cookies] = extract(cookie.split(/; */).filter(Boolean), cookieName)
+
+  const matches = (shown: unknown): boolean =>
+    typeof shown === 'string' &&
+    Buffer.byteLength(shown) === link.token.length &&
+    timingSafeEqual(Buffer.from(shown), Buffer.from(link.token))
+  const byQuery = inQuery.some(matches)
+  if (!byQuery && !matches(inHeader) && !(inCookie.some(matches) && isFromOwnPage(headers))) return undefined
+
+  const ownCookies = cookies.filter((pair) => !isTokenCookie(pair))
+  return {
+    url: parameters.length > 0 ? `${path}?${parameters.join('&')}` : path,
+    headers: { ...headers, ...(ownCookies.length > 0 && { cookie: ownCookies.join('; ') }) },
+    ...(byQuery && {
+      setCookie: `${cookieName}=${link.token}; Path=/; HttpOnly; SameSite=Lax${link.tls ? '; Secure' : ''}`,
+    }),
+  }
+}
+
+export const isTokenCookie = (pair: string): boolean => pair.trimStart().startsWith(COOKIE_PREFIX)
+
+/** The values of `name` among `name=value` pairs, and the other pairs. */
+function extract(pairs: string[], name: string): [values: string[], others: string[]] {
+  const isNamed = (pair: string): boolean => pair.startsWith(`${name}=`)
+  return [pairs.filter(isNamed).map((pair) => pair.slice(name.length + 1)), pairs.filter((pair) => !isNamed(pair))]
+}
+
+/** A page of another sandbox is on the same site, and its requests carry the cookie too. It may only link here. */
+function isFromOwnPage({ origin, host, ...headers }: IncomingHttpHeaders): boolean {
+  if (origin) return origin.replace(/^https?:\/\//, '') === host
+  return (
+    ['none', 'same-origin', undefined].includes(headers['sec-fetch-site']) || headers['sec-fetch-dest'] === 'document'
+  )
+}

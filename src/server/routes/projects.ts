@@ -1,0 +1,129 @@
+import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
+import { z } from 'zod'
+import { HutchError } from '../../protocol/errors.js'
+import {
+  createKeySchema,
+  keyInfoSchema,
+  newKeySchema,
+  type ProjectReport,
+  projectNameSchema,
+  projectReportSchema,
+  quotaChangeSchema,
+} from '../../protocol/project-api.js'
+import { LOCAL_PROJECT } from '../../store/projects.js'
+import { ownerOnly } from '../access.js'
+import type { Core } from '../core.js'
+import { answersJson, answersNothing, type Env, jsonBody, router } from '../http.js'
+
+const byName = z.object({ name: projectNameSchema })
+const answersReport = answersJson('Its quotas and its use.', projectReportSchema)
+
+export function projectRoutes({ projects, keys, access, capacity, sandboxes, sessions }: Core): OpenAPIHono<Env> {
+  const app = router()
+  const middleware = ownerOnly
+
+  function report(name: string): ProjectReport {
+    capacity.settle()
+    return { ...projects.get(name), inUse: { ...capacity.inUse(name), diskMiB: sandboxes.diskMiBOf(name) } }
+  }
+
+  app.openapi(
+    createRoute({ method: 'get', path: '/usage', summary: "Report on the caller's project", responses: answersReport }),
+    (c) => c.json(report(c.var.caller.project)),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/projects',
+      summary: 'Report on every project',
+      middleware,
+      responses: answersJson('By name.', z.array(projectReportSchema)),
+    }),
+    (c) => c.json(projects.list().map(({ name }) => report(name))),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'put',
+      path: '/projects/{name}',
+      summary: 'Create a project, or change its quotas',
+      middleware,
+      request: { params: byName, body: jsonBody(quotaChangeSchema) },
+      responses: answersReport,
+    }),
+    (c) => {
+      const { name } = c.req.valid('param')
+      projects.setQuotas(name, c.req.valid('json'))
+      return c.json(report(name))
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'delete',
+      path: '/projects/{name}',
+      summary: 'Remove a project with its keys, sandboxes and sessions',
+      middleware,
+      request: { params: byName },
+      responses: answersNothing,
+    }),
+    async (c) => {
+      const { name } = projects.get(c.req.valid('param').name)
+      if (name === LOCAL_PROJECT) throw new HutchError('conflict', 'The project "local" is your own.', 'Name another.')
+      for (const key of keys.list()) if (key.project === name) access.revoke(key.id)
+      await sessions.removeAllOf(name)
+      for (const { id, record } of sandboxes.all()) if (record.project === name) await sandboxes.remove(id)
+      projects.remove(name)
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/keys',
+      summary: 'Create a key',
+      middleware,
+      request: { body: jsonBody(createKeySchema) },
+      responses: answersJson('The key, for the only time.', newKeySchema),
+    }),
+    (c) => {
+      const { project, name } = c.req.valid('json')
+      if (project === LOCAL_PROJECT) {
+        throw new HutchError(
+          'invalid_argument',
+          'The project "local" sees every other, and has no keys.',
+          'Name another.',
+        )
+      }
+      projects.ensure(project)
+      return c.json(keys.create(project, name))
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/keys',
+      summary: 'List the keys',
+      middleware,
+      responses: answersJson('Oldest first.', z.array(keyInfoSchema)),
+    }),
+    (c) => c.json(keys.list()),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/keys/revoke',
+      summary: 'Revoke a key, and close all that it has open',
+      middleware,
+      request: { body: jsonBody(z.object({ idOrKey: z.string().max(200) })) },
+      responses: answersJson('The key that was revoked.', keyInfoSchema),
+    }),
+    (c) => c.json(access.revoke(c.req.valid('json').idOrKey)),
+  )
+
+  return app
+}

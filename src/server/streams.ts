@@ -1,0 +1,71 @@
+// Streamed responses: `{ data }` messages, and last `{ end: true, result }` or `{ error }`.
+import { once } from 'node:events'
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
+import type { Context } from 'hono'
+import { z } from 'zod'
+import { abortError } from '../protocol/errors.js'
+import type { Progress } from '../protocol/events.js'
+import { encodePacket, PACKETS_TYPE } from '../protocol/packets.js'
+import { errorSchema } from '../protocol/schemas.js'
+import type { Job } from '../templates/image-cache.js'
+import { clientSignal, type Env, reported } from './http.js'
+
+const LINES_TYPE = 'application/x-ndjson'
+
+const encodeLine = (head: object, body?: Buffer): string =>
+  `${JSON.stringify(body?.length ? { ...head, bytes: body.toString('base64') } : head)}\n`
+
+export function answersStream(description: string, data: z.ZodType, result?: z.ZodType) {
+  const schema = z.union([
+    z.object({ data, bytes: z.base64().optional() }),
+    z.object({ end: z.literal(true), ...(result && { result }) }),
+    z.object({ error: errorSchema }),
+  ])
+  const content: Record<string, { schema: z.ZodType }> = { [LINES_TYPE]: { schema }, [PACKETS_TYPE]: { schema } }
+  return { 200: { description, content } }
+}
+
+export interface Sink<Data> {
+  /** Sends the headers, if `send` has not. Until then, a failure is an error status. */
+  begin(): void
+  /** Resolves when the client can take more. */
+  send(data: Data, body?: Buffer): Promise<void>
+  /** Aborts when the client goes away. */
+  signal: AbortSignal
+}
+
+/** A client that accepts packets gets those. Any other gets lines of JSON, with bytes in base64. */
+export async function stream<Data>(
+  c: Context<Env>,
+  produce: (sink: Sink<Data>) => Promise<unknown>,
+): Promise<Response> {
+  const { outgoing } = c.env
+  const isBinary = c.req.header('accept')?.includes(PACKETS_TYPE)
+  const encode = isBinary ? encodePacket : encodeLine
+  const signal = clientSignal(c)
+  const begin = (): void => {
+    if (!outgoing.headersSent)
+      outgoing.writeHead(200, { 'content-type': isBinary ? PACKETS_TYPE : LINES_TYPE }).flushHeaders()
+  }
+  const send = async (data: Data, body?: Buffer): Promise<void> => {
+    if (signal.aborted) throw abortError(signal)
+    begin()
+    if (!outgoing.write(encode({ data }, body))) await once(outgoing, 'drain', { signal })
+  }
+  const last = await produce({ begin, send, signal }).then(
+    (result) => ({ end: true, result }),
+    (error) => {
+      if (!outgoing.headersSent && !signal.aborted) throw error
+      return { error: signal.aborted ? abortError(signal) : reported(error) }
+    },
+  )
+  begin()
+  outgoing.end(encode(last))
+  return RESPONSE_ALREADY_SENT
+}
+
+/** Work whose progress goes to the client, and that ends if the client goes. */
+export const jobOf = ({ send, signal }: Sink<Progress>): Job => ({
+  signal,
+  onProgress: (progress) => void send(progress).catch(() => {}),
+})

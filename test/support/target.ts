@@ -1,0 +1,83 @@
+// What the contract suite runs on:
+// - vm: the daemon that the SDK starts on demand.
+// - namespace: `hutch serve`, run by a user who is not root and has subordinate ids, reached through HUTCH_URL.
+// - namespace-single: the same, for a user who has none.
+import { execFileSync } from 'node:child_process'
+import { chmodSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { Sandbox } from 'hutch'
+import { afterAll, expect, inject } from 'vitest'
+import { findProgram } from '../../src/templates/programs.js'
+import { folderWith } from './folders.js'
+import { CLI, Home, ROOT, urlOf } from './hutch.js'
+
+const name = inject('target')
+const stage = inject('stage')
+
+export const backend = name === 'vm' ? 'vm' : 'namespace'
+export const hasUsers = name !== 'namespace-single'
+
+/** The daemon's home. Its CLI is the owner's. */
+export const owner = new Home()
+
+/** Where the SDK and the CLI under test run. For a served daemon it has only a URL and a key. */
+export const client = backend === 'vm' ? owner : new Home()
+export const connection = { clientEnv: client.env, onProgress() {} }
+
+export const create = (options = {}): Promise<Sandbox> =>
+  Sandbox.create({ backend, timeoutMs: 1_800_000, ...connection, ...options })
+
+/** One sandbox for a whole test file. */
+export async function sharedSandbox(options = {}): Promise<Sandbox> {
+  const sandbox = await create(options)
+  afterAll(() => sandbox.kill())
+  return sandbox
+}
+
+let server: ReturnType<Home['spawn']> | undefined
+
+/** Ends the daemon with `signal`, and has another take its place. */
+export async function restartDaemon(signal: 'SIGKILL' | 'SIGTERM', whileDown = async () => {}): Promise<void> {
+  if (server) {
+    server.child.kill(signal)
+    await server.done
+  } else {
+    process.kill(owner.daemons[0], signal)
+    await expect.poll(() => owner.daemons).toEqual([])
+  }
+  await whileDown()
+  if (server) await serve(new URL(client.env.HUTCH_URL).port)
+}
+
+async function serve(port: string): Promise<void> {
+  const args = ['serve', '--port', port]
+  const env = hasUsers ? {} : { PATH: pathWithoutNewuidmap() }
+  // The binds exist only in a mount namespace of this test's.
+  const asNobody = `cd "$0"; mount --bind subids /etc/subuid; mount --bind subids /etc/subgid
+    mount --bind "$1" node; mount --bind "$2" checkout; shift 2
+    exec setpriv --reuid=nobody --regid=nogroup --clear-groups ./node checkout/dist/cli.js "$@"`
+  server = stage
+    ? owner.spawn('unshare', ['--mount', 'sh', '-ec', asNobody, stage, process.execPath, ROOT, ...args], {
+        env: { HUTCH_CACHE: join(stage, 'cache') },
+      })
+    : owner.spawn(process.execPath, [CLI, ...args], { env })
+  client.env.HUTCH_URL = await urlOf(server)
+}
+
+/** A user who is not root cannot hide their own subordinate ids, but can do without the program that maps them. */
+function pathWithoutNewuidmap(): string {
+  const folder = folderWith()
+  for (const program of ['bwrap', 'tar', 'unshare']) symlinkSync(findProgram(program), join(folder, program))
+  return folder
+}
+
+if (backend === 'namespace') {
+  if (stage) {
+    chmodSync(owner.env.HOME, 0o755)
+    execFileSync('chown', ['nobody:', owner.env.HOME])
+  }
+  await serve('0')
+  client.env.HUTCH_API_KEY = (await owner.cli(['keys', 'create'])).stdout.trim()
+  // Only the daemon can remove files that belong to subordinate ids.
+  afterAll(async () => expect(await owner.cli(['project', 'rm', 'default'])).toMatchObject({ code: 0 }))
+}
