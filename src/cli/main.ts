@@ -25,8 +25,13 @@ async function welcome(): Promise<void> {
   else await (await import('./commands/demo.js')).demo()
 }
 
-// A reader such as `head` has seen enough. For a turn, which ends with this process, that is no success.
-process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' && program.args[0] !== 'run' ? 0 : 1))
+/** A reader such as `head` has seen enough. For a turn or a command, which ends with this process, that is no success. */
+function exitCodeOfClosedPipe([command, subcommand]: string[]): number {
+  if (command === 'sandbox' && subcommand === 'exec') return 141
+  return command === 'run' ? 1 : 0
+}
+
+process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? exitCodeOfClosedPipe(program.args) : 1))
 
 try {
   await (process.argv.length > 2 ? program.parseAsync() : welcome())

@@ -90,6 +90,15 @@ export function unlockTerminal(masterFd: number): string {
   return `/dev/pts/${value.readUInt32LE()}`
 }
 
+/** Makes Backspace take away a whole character, and not its last byte. */
+export function setTerminalUtf8(fd: number): void {
+  const [TCGETS, TCSETS, IUTF8] = [0x5401, 0x5402, 0x4000]
+  const termios = Buffer.alloc(64)
+  ioctl(fd, TCGETS, termios)
+  termios.writeUInt32LE(termios.readUInt32LE() | IUTF8)
+  ioctl(fd, TCSETS, termios)
+}
+
 export function setTerminalSize(fd: number, { rows, cols }: TerminalSize): void {
   const TIOCSWINSZ = 0x5414
   ioctl(fd, TIOCSWINSZ, Buffer.from(Uint16Array.of(rows, cols, 0, 0).buffer))

@@ -7,11 +7,19 @@ import type { GuestOperations } from '../protocol/operations.js'
 import { bodiesOf } from '../protocol/packets.js'
 import type { CallContext } from '../protocol/peer.js'
 
+/** Fewer than the channel has streams, so that commands and files still get through. */
+const MAX_CONNECTIONS = 768
+
+const sockets = new Set<Socket>()
+
 /** Joins a call to a TCP connection on loopback. Each direction may end before the other. */
 export async function tunnel(
   port: number,
   { input, send, signal }: CallContext<GuestOperations['ports.connect']>,
 ): Promise<void> {
+  if (sockets.size >= MAX_CONNECTIONS) {
+    throw new HutchError('limit_exceeded', `A sandbox has ${MAX_CONNECTIONS} connections at most.`, 'Close some.')
+  }
   // A server on "localhost" may listen on either.
   const socket = await dial('127.0.0.1', port)
     .catch(() => dial('::1', port))
@@ -31,6 +39,7 @@ export async function tunnel(
 
 async function dial(host: string, port: number): Promise<Socket> {
   const socket = connect({ host, port, allowHalfOpen: true, noDelay: true })
+  sockets.add(socket.once('close', () => sockets.delete(socket)))
   await once(socket, 'connect')
   return socket.on('error', () => {})
 }

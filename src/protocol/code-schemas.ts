@@ -22,7 +22,7 @@ export const cellSchema = z.strictObject({
     .string()
     .max(1_000_000)
     .regex(/^[^\0]*$/, 'must not hold a NUL character'),
-  timeoutMs: timeoutSchema,
+  timeoutMs: timeoutSchema.default(0),
 })
 export type Cell = z.output<typeof cellSchema>
 

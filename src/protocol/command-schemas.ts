@@ -14,7 +14,7 @@ export const commandRequestSchema = z.strictObject({
   cwd: guestPathSchema.optional(),
   envs: envsSchema.optional(),
   user: userSchema.optional(),
-  timeoutMs: timeoutSchema,
+  timeoutMs: timeoutSchema.default(0),
   /** Whether its input stays open for writes. Otherwise it is empty. */
   stdin: z.boolean().optional(),
   /** Runs it on a terminal, all of whose output is stdout. */

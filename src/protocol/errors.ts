@@ -43,6 +43,8 @@ export interface ErrorData {
   hint: string
 }
 
+const BRAND = Symbol.for('hutch.error')
+
 /** Every error that Hutch throws. Branch on `code`; show `message` and `hint`. */
 export class HutchError extends Error {
   override readonly name = 'HutchError'
@@ -58,9 +60,13 @@ export class HutchError extends Error {
     super(message, options)
   }
 
-  /** By name, because `hutch serve` has two copies of this class: the CLI's and the daemon's. */
+  static {
+    Object.defineProperty(HutchError.prototype, BRAND, { value: true })
+  }
+
+  /** `hutch serve` has two copies of this class, the CLI's and the daemon's, and their errors are the same thing. */
   static override [Symbol.hasInstance](value: unknown): value is HutchError {
-    return value instanceof Error && value.name === 'HutchError' && 'hint' in value
+    return value instanceof Error && BRAND in value
   }
 
   /** Wraps anything that was thrown. A `HutchError` passes through as it is. */
@@ -113,6 +119,8 @@ function classify(thrown: unknown): [ErrorCode, string] {
     case 'EISDIR':
     case 'ENAMETOOLONG':
       return ['invalid_argument', 'Check the path.']
+    case 'ERR_INVALID_ARG_TYPE':
+      return ['invalid_argument', 'Check the types of what you passed.']
     case 'ENOSPC':
     case 'EDQUOT':
     case 'SQLITE_FULL':

@@ -4,7 +4,7 @@ import { guestPathSchema, leftOutSchema, userSchema, withoutNul } from './schema
 
 const reportedPath = z.string().max(8192)
 
-export const atPathSchema = z.object({ path: guestPathSchema, user: userSchema.optional() })
+export const atPathSchema = z.strictObject({ path: guestPathSchema, user: userSchema.optional() })
 export type AtPath = z.output<typeof atPathSchema>
 
 export const listRequestSchema = atPathSchema.extend({ depth: z.number().int().min(1).max(64).default(1) })

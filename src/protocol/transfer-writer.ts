@@ -13,6 +13,7 @@ const MAX_LEFT_OUT = 1000
 /**
  * Writes a file or folder at `root` from packets that may be hostile. Each entry goes into a folder that was found to be
  * a real one, and arrives by a rename, which can neither follow a link nor replace a folder. So none lands outside.
+ * `root` may not be a link either: an earlier copy could have planted it.
  */
 export class TransferWriter implements Disposable {
   readonly #folders = new Set<string>()
@@ -36,7 +37,7 @@ export class TransferWriter implements Disposable {
         this.#makeLink(head.path, head.target)
         break
       case 'file':
-        this.#current = { file: new PartFile(this.#place(head.path), head.mode & 0o777), mtimeMs: head.mtimeMs }
+        this.#current = { file: this.#openFile(head.path, head.mode), mtimeMs: head.mtimeMs }
         this.#append(body, head.more)
         break
       case 'data':
@@ -69,16 +70,23 @@ export class TransferWriter implements Disposable {
 
   #makeFolder(path: string, mode: number): void {
     const full = this.#place(path)
-    // The root was named by the caller, and may be a link.
-    const existing = (path === '' ? fs.statSync : fs.lstatSync)(full, { throwIfNoEntry: false })
-    if (existing?.isSymbolicLink()) throw unsafe(path, 'a symlink is in its place')
+    const existing = fs.lstatSync(full, { throwIfNoEntry: false })
+    if (existing?.isSymbolicLink()) throw unsafe(full, 'a symlink is in its place')
     if (!existing?.isDirectory()) fs.mkdirSync(full, (mode & 0o777) | 0o700)
     this.#folders.add(path || '.')
+  }
+
+  #openFile(path: string, mode: number): PartFile {
+    const full = this.#place(path)
+    const old = replaceable(full, { isRoot: path === '' })
+    const wasPrivate = old?.isFile() && (old.mode & 0o077) === 0
+    return new PartFile(full, mode & (wasPrivate ? 0o700 : 0o777))
   }
 
   #makeLink(path: string, target: string): void {
     if (path === '') throw malformed()
     const full = this.#place(path)
+    replaceable(full, { isRoot: false })
     const part = partPathFor(full)
     fs.symlinkSync(target, part)
     try {
@@ -93,7 +101,8 @@ export class TransferWriter implements Disposable {
     if (!this.#current) throw malformed()
     const { file, mtimeMs } = this.#current
     this.#result.bytes += bytes.length
-    if (this.#result.bytes > this.maxBytes) throw tooLarge(`${this.maxBytes} bytes`, 'Raise maxBytes.')
+    if (this.#result.bytes > this.maxBytes)
+      throw tooLarge(`${this.maxBytes} bytes`, 'Raise maxBytes, which in the CLI is --max-size.')
     file.write(bytes)
     if (more) return
     fs.futimesSync(file.fd, new Date(), Math.max(0, mtimeMs) / 1000)
@@ -103,10 +112,22 @@ export class TransferWriter implements Disposable {
   }
 }
 
+/** What is at `path`, if that may be replaced. A link that the caller named, such as /dev/stdout, may not. */
+function replaceable(path: string, { isRoot }: { isRoot: boolean }): fs.Stats | undefined {
+  const stat = fs.lstatSync(path, { throwIfNoEntry: false })
+  if (!stat || stat.isFile() || (stat.isSymbolicLink() && !isRoot)) return stat
+  const what = stat.isDirectory() ? 'a folder' : 'not a regular file'
+  throw new HutchError('conflict', `${inline(path)} is ${what}, and was not replaced.`, "Name the file's new path.")
+}
+
 const malformed = (): HutchError => new HutchError('io_error', 'The copy was cut off or malformed.', 'Copy it again.')
 
 const tooLarge = (limit: string, hint: string): HutchError =>
   new HutchError('limit_exceeded', `The copy has more than ${limit}.`, hint)
 
 const unsafe = (path: string, why: string): HutchError =>
-  new HutchError('unsafe_path', `"${inline(path)}" was not written, because ${why}.`, 'Copy into an empty folder.')
+  new HutchError(
+    'unsafe_path',
+    `"${inline(path)}" was not written, because ${why}.`,
+    'Copy into an empty folder, by its real path.',
+  )

@@ -68,7 +68,8 @@ export class Client {
     options: RequestOptions = {},
   ): Promise<Messages<Data, Result>> {
     const response = await this.#respond(method, path, options)
-    if (response.headers['content-type'] === PACKETS_TYPE) return new Messages(response, () => lost(options.signal))
+    if (response.headers['content-type'] === PACKETS_TYPE)
+      return new Messages(response, () => lost(options.signal), options.signal)
     response.destroy()
     throw this.#notHutch(response)
   }

@@ -5,9 +5,9 @@ import { type Environment, homeFolder, socketPath } from '../protocol/home.js'
 
 export interface ConnectionOptions {
   /** A daemon that `hutch serve` runs. Default: `HUTCH_URL`, or else this machine's own, which starts on demand. */
-  url?: string
+  url?: string | undefined
   /** Its key. Default: `HUTCH_API_KEY`. */
-  apiKey?: string
+  apiKey?: string | undefined
   /** Where this client reads those variables, `HUTCH_HOME` and provider keys. Default: `process.env`. */
   clientEnv?: Environment
 }

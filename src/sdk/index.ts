@@ -8,12 +8,14 @@ export type { BackendInfo, BackendName, Capability, Metrics, SandboxInfo } from 
 export type { LeftOut } from '../protocol/schemas.js'
 export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
+export type { Bytes } from './sandbox/bytes.js'
 export type { CodeResult, Execution, RunCodeOptions } from './sandbox/code.js'
-export type { CommandHandle, CommandResult } from './sandbox/command-handle.js'
+export type { CommandHandle, CommandResult, Listeners } from './sandbox/command-handle.js'
 export type { CommandOptions, Commands, OutputOptions } from './sandbox/commands.js'
 export type { Content } from './sandbox/content.js'
 export type { FileOptions, Files, SearchOptions, Watch } from './sandbox/files.js'
-export type { Forwarding } from './sandbox/ports.js'
+export type { Encoding } from './sandbox/output.js'
+export type { Forwarding, ForwardOptions } from './sandbox/ports.js'
 export type { Pty, PtyOptions } from './sandbox/pty.js'
 export {
   type ConnectOptions,

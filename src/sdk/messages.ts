@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http'
+import { until } from '../protocol/deadline.js'
 import { type ErrorData, HutchError } from '../protocol/errors.js'
 import { decodePackets, LARGE_HEAD_BYTES, type Packet } from '../protocol/packets.js'
 import { MAX_FILE_BYTES } from '../protocol/workspace.js'
@@ -15,6 +16,7 @@ export class Messages<Data, Result = void> implements AsyncIterable<Packet<Data>
     private readonly response: IncomingMessage,
     /** The error for a response that is cut off. */
     private readonly lost: () => HutchError,
+    private readonly signal: AbortSignal | undefined,
   ) {}
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Packet<Data>> {
@@ -33,7 +35,11 @@ export class Messages<Data, Result = void> implements AsyncIterable<Packet<Data>
 
   /** Hands each message to `onMessage`, and resolves with the result that ends the stream. */
   async consume(onMessage: (head: Data, body: Buffer) => unknown): Promise<Result> {
-    for await (const { head, body } of this) await onMessage(head, body)
+    for await (const { head, body } of this) {
+      const handled = onMessage(head, body)
+      // A listener that never returns must not defeat an abort.
+      if (handled instanceof Promise) await until(handled, this.signal)
+    }
     return this.#end?.result as Result
   }
 

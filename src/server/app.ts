@@ -1,10 +1,10 @@
 import type { OpenAPIHono } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
-import manifest from '../../package.json' with { type: 'json' }
 import { HutchError, httpStatusOf } from '../protocol/errors.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
+import { openApiDocument } from './openapi.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
 import { guestRoutes } from './routes/guest.js'
 import { projectRoutes } from './routes/projects.js'
@@ -19,7 +19,7 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
   app.use(core.access.identify)
   app.use((c, next) => {
     const length = c.req.header('transfer-encoding') ? Infinity : Number(c.req.header('content-length') ?? 0)
-    if (!c.req.header('content-type')?.includes('json') || length <= MAX_JSON_BYTES) return next()
+    if (!/json/i.test(c.req.header('content-type') ?? '') || length <= MAX_JSON_BYTES) return next()
     throw new HutchError(
       'limit_exceeded',
       'A JSON body must state its length, of 32 MiB at most.',
@@ -31,19 +31,15 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     app.route('/v1', routes(core))
   }
 
-  app.openAPIRegistry.registerComponent('securitySchemes', 'key', { type: 'http', scheme: 'bearer' })
-  const info = {
-    title: 'Hutch',
-    version: manifest.version,
-    description: 'An error is { error: { code, message, hint } }.',
-  }
-  for (const path of ['/openapi.json', '/v1/openapi.json']) {
-    app.doc31(path, { openapi: '3.1.0', info, security: [{ key: [] }] })
-  }
+  app.on('GET', ['/openapi.json', '/v1/openapi.json'], (c) => c.json(openApiDocument(app)))
 
+  // Its code is not not_found, which would tell a client that the sandbox it asked about has gone.
   app.notFound((c) => {
-    const hint = 'The daemon may be older than its client. "hutch stop" on its host makes way for a new one.'
-    throw new HutchError('not_found', `There is no route ${c.req.method} ${c.req.path}.`, hint)
+    const hint = 'Check HUTCH_URL. If the daemon is older than its client, run "hutch stop" on its host.'
+    return c.json(
+      { error: new HutchError('unsupported', `There is no route ${c.req.method} ${c.req.path}.`, hint) },
+      404,
+    )
   })
   app.onError((thrown, c) => {
     const isMalformed = thrown instanceof HTTPException

@@ -8,14 +8,20 @@ import { ROOT_ARCHIVE } from './manifest.js'
 const PACKAGES = [
   ...['ca-certificates', 'curl', 'git', 'less', 'make', 'passwd', 'patch', 'procps', 'ripgrep', 'sudo', 'unzip', 'vim'],
   ...['xz-utils', 'nodejs', 'npm', 'python-is-python3', 'python3', 'python3-ipython', 'python3-pip', 'python3-venv'],
+  // Resolves the sandbox's own name, which changes and so cannot be in /etc/hosts.
+  'libnss-myhostname',
 ]
 
+// pip may install beside Debian's packages, into a folder that a running interpreter already has on its path.
 // The last lines take out what the build copied from the host: its name, its resolver, and apt's proxy and logins.
 const CUSTOMISE = `
 useradd --create-home --uid 1000 --user-group --shell /bin/bash user
 printf 'Defaults !fqdn\\nuser ALL=(ALL:ALL) NOPASSWD: ALL\\n' > /etc/sudoers.d/user
 chmod 440 /etc/sudoers.d/user
 printf '127.0.0.1 localhost\\n::1 localhost\\n' > /etc/hosts
+printf '[global]\\nbreak-system-packages = true\\n' > /etc/pip.conf
+mkdir -p "$(HOME=/home/user python3 -m site --user-site)"
+chown -R user: /home/user
 rm -f /etc/hostname /etc/resolv.conf /etc/apt/apt.conf.d/99mmdebstrap /etc/dpkg/dpkg.cfg.d/99mmdebstrap
 : > /etc/resolv.conf
 find /etc/apt -name '*.list' -exec sed -i 's|://[^/ ]*@|://|' {} +

@@ -41,6 +41,7 @@ test('exec passes its arguments as they are, keeps the outputs apart, and exits 
 
 test.each([
   [127, [id, 'no-such-program']],
+  [127, ['-d', id, 'no-such-program']],
   [126, [id, '/etc/passwd']],
   [143, [id, 'sh', '-c', 'kill $$']],
   [5, ['--timeout', '1', id, 'sleep', '100']],
@@ -57,7 +58,7 @@ test('exec works in a pipeline, with binary data, and ends when its reader does'
   const folder = folderWith({ in: bytes })
   const line = `hutch sandbox exec ${id} -- cat < in | hutch sandbox exec -i ${id} cat | cmp - in &&
     echo unread | hutch sandbox exec -n ${id} cat; hutch sandbox exec ${id} yes | head -n 1`
-  expect(await pipeline(line, folder)).toEqual({ code: 0, stdout: 'y\n', stderr: '' })
+  expect(await pipeline(line, folder)).toEqual({ code: 141, stdout: 'y\n', stderr: '' })
   await expect.poll(() => countOf(sandbox, 'yes')).toBe(0)
 })
 
@@ -94,6 +95,17 @@ test('upload and download copy as docker cp does', async () => {
   expect(contentsOf(join(folder, 'out/project'))).toEqual({ 'a.txt': 'a', 'sub/b.txt': 'b', 'c.txt': 'piped\n' })
   expect(contentsOf(join(folder, 'renamed'))).toEqual({ 'b.txt': 'b' })
   expect((await hutch('download', id, 'nothing', folder)).code).toBe(4)
+})
+
+test("a download follows no link that an earlier one planted, and an upload follows the guest's own", async () => {
+  const [folder, victim] = [folderWith({ file: 'f' }), folderWith({ keep: 'safe' })]
+  await sandbox.commands.run(`mkdir out logs; ln -s ${victim} out/logs; echo hit > logs/keep; ln -s logs link`)
+  const line = `hutch sandbox upload ${id} file link && hutch sandbox download ${id} out/. . && hutch sandbox download ${id} logs .`
+  expect(await pipeline(line, folder)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('a symlink is in its place'),
+  })
+  expect([contentsOf(victim), await sandbox.files.read('logs/file')]).toEqual([{ keep: 'safe' }, 'f'])
 })
 
 test('forward and url reach a server that exec left running', async () => {

@@ -34,6 +34,8 @@ describe('run', () => {
     [{ timeoutMs: -1 }, 'invalid_argument', 'timeoutMs'],
     [{ env: { A: '1' } }, 'invalid_argument', 'env'],
     [{ background: true }, 'invalid_argument', 'background'],
+    [{ encoding: 'binary' }, 'invalid_argument', 'binary'],
+    [{ onStdout: 'x' }, 'invalid_argument', 'onStdout'],
     [{ stdin: 7 }, 'invalid_argument', 'content'],
   ])('refuses %j', async (options, code, named) => {
     await expect(commands.run('true', options)).rejects.toMatchObject({ code, message: expect.stringContaining(named) })
@@ -194,6 +196,18 @@ describe('start', () => {
     await expect(other.connect(999_999)).rejects.toMatchObject({ code: 'not_found' })
   })
 
+  test('a listener that never returns keeps neither a timeout from others nor an abort from its own', async () => {
+    const controller = new AbortController()
+    const stalled = await commands.start('exec yes', {
+      onStdout: () => new Promise(() => {}),
+      timeoutMs: 3000,
+      signal: controller.signal,
+    })
+    expect(await (await commands.connect(stalled.pid)).wait()).toMatchObject({ timedOut: true })
+    controller.abort()
+    await expect(stalled.wait()).rejects.toMatchObject({ code: 'cancelled' })
+  })
+
   test('with nobody attached it runs on, and keeps the end of its output', async () => {
     const handle = await commands.start('read; head -c 5000000 /dev/zero; echo END; touch /tmp/through')
     handle.disconnect()
@@ -238,6 +252,12 @@ describe('a terminal', () => {
     expect([lines[1], lines.length, lines.at(-2)]).toEqual(['100000', 30_003, '30000'])
   })
 
+  test('erases whole characters, and ends its input after half a line', async () => {
+    const { terminal, shows } = await open({ command: 'od -An -tx1' })
+    await terminal.stdin.end('é\x7fa')
+    await shows('a 61\r\n')
+  })
+
   test('is only resized if it is one', async () => {
     await using handle = await commands.start('cat')
     await expect(handle.resize({ cols: 1, rows: 1 })).rejects.toMatchObject({ code: 'invalid_argument' })
@@ -248,4 +268,16 @@ test('base has the usual tools, and no network', async () => {
   const tools = 'bash git curl rg python python3 pip node npm vim top'
   expect((await sh(sandbox, `for tool in ${tools}; do command -v $tool; done`)).split('\n')).toHaveLength(11)
   expect(await sh(sandbox, 'tail -n +3 /proc/net/dev | cut -d: -f1 | tr -d " "; uname -n')).toBe(`lo\n${sandbox.id}`)
+})
+
+test('its own name resolves, and pip installs a wheel that a running context can import', async () => {
+  expect(await sh(sandbox, 'hostname -i')).toContain('127.')
+  await sandbox.runCode('import zipfile')
+  await sandbox.runCode(`with zipfile.ZipFile("tiny-1-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("tiny.py", "answer = 42")
+    wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: tiny\\nVersion: 1")
+    wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+    wheel.writestr("tiny-1.dist-info/RECORD", "")`)
+  await sh(sandbox, 'pip install --no-index tiny-1-py3-none-any.whl')
+  expect((await sandbox.runCode('import tiny; tiny.answer')).text).toBe('42')
 })

@@ -30,6 +30,13 @@ test('text keeps its BOM and line ends', async () => {
   expect(await files.read('bom.txt')).toBe('\ufeffa\r\nb\r')
 })
 
+test('~ is the home, bytes have a buffer of their own, and a deep list passes over closed folders', async () => {
+  await files.write('~/tilde', 'abc')
+  expect((await files.readBytes('/home/user/tilde')).buffer.byteLength).toBe(3)
+  await sh(sandbox, 'mkdir -p deep-list/closed; chmod 0 deep-list/closed; touch deep-list/open')
+  expect(await names('deep-list', { depth: 3 })).toEqual(['closed', 'open'])
+})
+
 test('streams and blobs are written, and a file is read as a stream', async () => {
   const bytes = randomBytes(700_000)
   await files.write('blob', new Blob([bytes]))
@@ -86,6 +93,9 @@ test('errors have a code and name the path', async () => {
     [() => files.move('errors/other', 'errors/full'), 'conflict', 'errors/full'],
     [() => files.write('/run/hutch/x', randomBytes(5_000_000)), 'permission_denied', '/run/hutch/x'],
     [() => files.read('a\0b'), 'invalid_argument', 'NUL'],
+    [() => files.list('errors/file'), 'invalid_argument', 'errors/file is not a folder'],
+    [() => files.read('errors/file', { format: 'bytes' }), 'invalid_argument', 'format'],
+    [() => files.write('errors/file', '', { append: true }), 'invalid_argument', 'append'],
     [() => files.remove('/'), 'invalid_argument', 'root'],
   ]) {
     await expect(attempt()).rejects.toMatchObject({ code, message: expect.stringContaining(named) })
@@ -104,6 +114,9 @@ test('search finds lines', async () => {
   await files.write('found/a.py', 'one\r\nNeedle(1)\r\n')
   await files.write('found/odd\n:name.txt', 'needle\nneedle\n')
   await files.write('found/binary', 'needle\0')
+  await files.write('late/a', `pin\n${'x\n'.repeat(100_000)}\0`)
+  await files.write('late/b', 'pin')
+  expect((await files.search('pin', { path: 'late' })).matches.at(-1).path).toBe('/home/user/late/b')
   expect(await files.search('^needle', { path: 'found', ignoreCase: true, limit: 2 })).toEqual({
     matches: [
       { path: '/home/user/found/a.py', line: 2, text: 'Needle(1)' },

@@ -35,7 +35,8 @@ test('another process connects by a start of the id, and `await using` kills onl
     await using sandbox = await create()
     const program = `import { Sandbox } from 'hutch'
       const sandbox = await Sandbox.connect('${sandbox.id.slice(0, 5)}')
-      await sandbox.commands.start('echo hello > note; sleep 1000')
+      const server = await sandbox.commands.start('echo hello | tee note; sleep 1000')
+      for await (const _ of server.stdout) break
       await sandbox[Symbol.asyncDispose]()`
     const { done } = client.spawn(process.execPath, ['--input-type=module', '-e', program], { cwd: ROOT })
     expect(await done).toMatchObject({ code: 0, stderr: '' })
@@ -56,7 +57,13 @@ test('the list is filtered and paged, and a page stays good when the one before 
   await Sandbox.kill(made[1], connection)
   const second = await Sandbox.list({ ...connection, limit: 2, cursor: first.nextCursor })
   expect([[...first, ...second].map(({ id }) => id), second.nextCursor]).toEqual([made, undefined])
-  await expect(ids({ cursor: 'made up' })).rejects.toMatchObject({ code: 'invalid_argument' })
+  for (const filter of [
+    { cursor: 'made up' },
+    { query: { metadata: { team: 'x' } } },
+    { metadata: { team: undefined } },
+  ]) {
+    await expect(ids(filter)).rejects.toMatchObject({ code: 'invalid_argument' })
+  }
 })
 
 test('metrics follow what it does', async () => {
@@ -70,8 +77,8 @@ test('metrics follow what it does', async () => {
 })
 
 test('it is killed at the end of its lifetime, which setTimeout moves either way', async () => {
-  const [short, long] = [await create(), await create({ timeoutMs: 5000 })]
-  await long.setTimeout(600_000)
+  const [short, long] = [await create(), await Sandbox.create('base', { ...connection, backend, timeoutMs: 5000 })]
+  await Sandbox.connect(long.id, { ...connection, timeoutMs: 600_000 })
   const running = (await short.commands.start('sleep 100')).wait()
   running.catch(() => {})
   await short.setTimeout(5000)

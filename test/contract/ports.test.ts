@@ -15,6 +15,7 @@ const server = require('node:http').createServer((request, response) => {
   if (request.url === '/events') return waiting.push(response.writeHead(200)) && response.write('data: one\\n\\n')
   if (request.url === '/next') return waiting.pop().end('data: two\\n\\n') && response.end()
   if (request.url === '/echo') return request.pipe(response)
+  if (request.url.startsWith('/to/')) return response.writeHead(302, { location: request.url.slice(3) }).end()
   if (request.url === '/drop') return request.socket.destroy()
   response.writeHead(201, { 'set-cookie': ['own=1', 'hutch_token_1=planted'] })
   response.end(JSON.stringify({ url: request.url, headers: request.headers }))
@@ -39,7 +40,9 @@ const statusOf = async (url: string, headers = {}) =>
   (await once(get(url, { headers }), 'response'))[0].resume().statusCode
 
 test('a request reaches the server, which never sees the token', async () => {
-  const response = await fetch(await at('/a%20b?x=1&y=%2F'), { headers: { cookie: `a=b; hutch_token_7=${token}` } })
+  const response = await fetch(await at('/a%20b?x=1&y=%2F'), {
+    headers: { cookie: `a=b; hutch_token_7=${token}`, referer: await at('/') },
+  })
   const text = await response.text()
   expect([response.status, JSON.parse(text)]).toMatchObject([
     201,
@@ -68,6 +71,12 @@ test('the token is needed, in the query, a header or a cookie, and each port has
       statusOf(await at('/'), { 'sec-fetch-mode': 'navigate' }),
     ]),
   ).toEqual([401, 401, 401, 401, 401, 201, 201, 302])
+})
+
+test('a path can be appended, and a redirect carries the token only within the server', async () => {
+  expect(await (await fetch(`${await sandbox.getUrl(8000)}/to/there?a=1`)).json()).toMatchObject({ url: '/there?a=1' })
+  const away = await fetch(await at('/to//elsewhere.invalid/'), { redirect: 'manual' })
+  expect(away.headers.get('location')).toBe('//elsewhere.invalid/')
 })
 
 test('a large body passes each way', async () => {

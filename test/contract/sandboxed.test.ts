@@ -9,12 +9,12 @@ test('a function runs in a sandbox of its own, which is then gone', async () => 
   const printed = []
   const where = sandboxed(
     async (suffix: string) => {
-      console.log('logged')
+      console.log('x'.repeat(200_000))
       return (await import('node:os')).userInfo().username + process.env.SEPARATOR + suffix
     },
     { ...connection, backend, envs: { SEPARATOR: '/' }, onStdout: (text) => printed.push(text) },
   )
-  expect([await where('x'), printed, await count()]).toEqual(['user/x', ['logged\n'], 1])
+  expect([await where('x'), printed.join('').length, await count()]).toEqual(['user/x', 200_001, 1])
 })
 
 test('arguments and results are structured clones', async () => {
@@ -31,10 +31,15 @@ test('arguments and results are structured clones', async () => {
   )
 })
 
+test('a typed array has a buffer of its own, each way', async () => {
+  const [there, back] = await sandboxed((bytes) => [bytes.buffer.byteLength, bytes], { sandbox })(new Uint8Array(4))
+  expect([there, back.buffer.byteLength]).toEqual([4, 4])
+})
+
 test('an error keeps its class, name, message, fields and stack', async () => {
   const failing = sandboxed(
     function outer() {
-      throw Object.assign(new RangeError('too far', { cause: 'why' }), { name: 'Custom', code: 7, skipped() {} })
+      throw Object.assign(new RangeError('too \x1b[2Jfar', { cause: 'why' }), { name: 'Custom', code: 7, skipped() {} })
     },
     { sandbox },
   )
@@ -46,7 +51,7 @@ test('an error keeps its class, name, message, fields and stack', async () => {
 
 test('an outer variable gives an error that explains it', async () => {
   const path = 'outer'
-  await expect(sandboxed(() => path.length, { sandbox })()).rejects.toMatchObject({
+  await expect(sandboxed(() => new Promise(() => setTimeout(() => path.length)), { sandbox })()).rejects.toMatchObject({
     code: 'invalid_argument',
     message: expect.stringMatching(/"path" is not defined in the sandbox.*outer variables/),
   })

@@ -1,6 +1,8 @@
 // `hutch serve`, its keys and their projects. None of it depends on the backend, so the quick one is used.
 import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
 import { readdirSync, readFileSync } from 'node:fs'
+import { request } from 'node:http'
 import { join } from 'node:path'
 import { Sandbox, Session } from 'hutch'
 import { afterAll, describe, expect, test } from 'vitest'
@@ -59,6 +61,14 @@ test('the OpenAPI document describes the routes, and they work with plain JSON',
   ])
   expect((await api(`/v1/sandboxes/${id}/machine/sync`, { method: 'POST' })).status).toBe(404)
   expect((await api(`/v1/sandboxes/${id}`, { method: 'DELETE' })).status).toBe(204)
+})
+
+test('a JSON body over the limit is refused unread, however its type is spelt', async () => {
+  const headers = { authorization: `Bearer ${early}`, 'content-type': 'Application/JSON', 'content-length': 40e6 }
+  const outgoing = request(`${url}/v1/sandboxes`, { method: 'POST', headers }).on('error', () => {})
+  outgoing.flushHeaders()
+  expect((await once(outgoing, 'response'))[0].statusCode).toBe(413)
+  outgoing.destroy()
 })
 
 test('a key is stored only as a hash, and manages nothing', async () => {
@@ -197,5 +207,6 @@ test('a URL that is no daemon is named, and no local daemon is started in its pl
   const lost = new Home({ HUTCH_URL: `${url}/elsewhere`, HUTCH_API_KEY: early })
   expect((await lost.cli(['sandbox', 'list'])).stderr).toContain('/elsewhere/v1/sandboxes')
   expect((await lost.cli(['sandbox', 'list'], { env: { HUTCH_URL: 'localhost:1' } })).code).toBe(2)
+  expect((await lost.cli(['sandbox', 'kill', '0123456789ab'])).code).toBe(1)
   expect(lost.daemons).toEqual([])
 })

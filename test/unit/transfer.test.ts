@@ -1,5 +1,6 @@
 // A download, against a guest that sends whatever it likes.
-import { linkSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { linkSync, readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
@@ -34,6 +35,15 @@ test('a file replaces a hard link, loses its set-user-id bit, and is dropped if 
   linkSync(join(root, 'outside'), join(root, 'target/a'))
   expect(() => download(join(root, 'target'), [folder(''), file('a'), file('cut', true)])).toThrow('cut off')
   expect(contentsOf(root)).toEqual({ outside: 'safe', 'target/a': 'hit', 'target/cut': 'old' })
+})
+
+test('a pipe, a folder or a link that was named is not replaced, and a private file stays private', () => {
+  const root = folderWith({ 'folder/a': '', link: { link: 'secret' }, secret: { bytes: '', mode: 0o600 } })
+  execFileSync('mkfifo', [join(root, 'pipe')])
+  for (const name of ['pipe', 'folder', 'link'])
+    expect(() => download(join(root, name), [file('')])).toThrow('not replaced')
+  download(root, [folder(''), file('secret')])
+  expect([readdirSync(root).length, statSync(join(root, 'secret')).mode & 0o777]).toEqual([4, 0o600])
 })
 
 test('no series of packets writes outside the target', () => {

@@ -36,12 +36,13 @@ export const duration = inUnits(
 /** In MiB. */
 export const size = inUnits({ '': 1, m: 1, mb: 1, mib: 1, g: 1024, gb: 1024, gib: 1024 }, '512, 512m or 2g')
 
-/** Collects repeated `NAME=value` flags. `fallback` gives the value of a bare `NAME`. */
+/** Collects repeated `NAME=value` flags. `fallback` gives the value of a bare `NAME`, if it has one. */
 export const pairs =
   (fallback?: (name: string) => string | undefined) =>
   (text: string, earlier: Record<string, string> = {}): Record<string, string> => {
     const [, name, value = name && fallback?.(name)] = /^([^=]+)(?:=(.*))?$/s.exec(text) ?? []
     if (name && value !== undefined) return { ...earlier, [name]: value }
+    if (name && fallback) return earlier
     throw new InvalidArgumentError('Write it as NAME=value.')
   }
 

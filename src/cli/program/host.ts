@@ -37,6 +37,7 @@ export function declareHostCommands(program: Command): void {
     .action(async (flags) => (await keys()).createKey(flags))
   key
     .command('list')
+    .alias('ls')
     .description('list keys')
     .addOption(json())
     .action(async (flags) => (await keys()).listKeys(flags))
@@ -49,6 +50,7 @@ export function declareHostCommands(program: Command): void {
   const project = program.command('project').description('manage the projects that keys belong to')
   project
     .command('list')
+    .alias('ls')
     .description("show each project's quotas and use")
     .addOption(json())
     .action(async (flags) => (await projects()).listProjects(flags))

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { backend, between, duration, env, json, pairs, size, user } from './flags.js'
+import { backend, between, duration, env, json, pairs, port, size, user } from './flags.js'
 
 const lifecycle = () => import('../commands/sandbox/lifecycle.js')
 const copy = () => import('../commands/sandbox/copy.js')
@@ -19,8 +19,8 @@ export function declareSandboxCommands(program: Command): void {
     .addOption(backend())
     .option('--timeout <time>', 'its lifetime, such as 90s or 2h (default: 5m)', duration)
     .option('--cpus <count>', 'how many processors', between(1, 64))
-    .option('--memory <size>', 'such as 512m or 2g (default: 1g)', size)
-    .option('--disk <size>', 'the size of its disk (default: 8g)', size)
+    .option('--memory <size>', 'from 256m (default: 1g)', size)
+    .option('--disk <size>', 'the size of its disk, from 1g (default: 8g)', size)
     .addOption(env())
     .addOption(metadata('a label to list it by'))
     .addOption(json())
@@ -103,8 +103,9 @@ export function declareSandboxCommands(program: Command): void {
     .command('url')
     .description('print a URL, with its token, for a web server in a sandbox')
     .argument('<sandbox>')
-    .argument('<port>', 'in the sandbox', between(1, 65_535))
-    .action(async (id, port) => (await ports()).url(id, port))
+    .argument('<port>', 'in the sandbox', port)
+    .addOption(json())
+    .action(async (id, number, flags) => (await ports()).url(id, number, flags))
 
   sandbox
     .command('forward')

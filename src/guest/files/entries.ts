@@ -34,11 +34,25 @@ export function listFolder({ path, user, depth }: AtPath & { depth: number }): F
     for (const child of names.map((name) => join(folder, name))) {
       const stat = fs.lstatSync(child, { throwIfNoEntry: false })
       if (stat) entries.push(entryOf(child, stat))
-      if (stat?.isDirectory() && levels > 1) visit(child, levels - 1)
+      if (stat?.isDirectory() && levels > 1 && isReadable(child)) visit(child, levels - 1)
     }
   }
-  asUser(user, () => visit(root, depth))
+  asUser(user, () => {
+    if (!fs.statSync(root).isDirectory())
+      throw new HutchError('invalid_argument', `${root} is not a folder.`, 'Use stat.')
+    visit(root, depth)
+  })
   return entries
+}
+
+/** By trying, since `access` would ask about the agent's rights. */
+function isReadable(folder: string): boolean {
+  try {
+    fs.opendirSync(`${folder}/.`).closeSync()
+    return true
+  } catch {
+    return false
+  }
 }
 
 export function makeFolder({ path, user }: AtPath): boolean {
@@ -78,7 +92,7 @@ async function runTool(argv: Argv, { path, user }: AtPath, signal: AbortSignal):
 function entryOf(path: string, stat: fs.Stats): FileEntry {
   const { size, mode, uid, gid, mtime } = stat
   const target = stat.isSymbolicLink() ? fs.readlinkSync(path) : undefined
-  const modifiedAt = mtime.toISOString()
+  const modifiedAt = mtime.toJSON() ?? new Date(0).toJSON()
   return { name: basename(path), path, type: typeOf(stat), size, mode: mode & 0o7777, uid, gid, modifiedAt, target }
 }
 

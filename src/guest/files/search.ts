@@ -11,6 +11,9 @@ const TIMEOUT_MS = 120_000
 const MAX_BYTES = 4 * 1024 * 1024
 const MAX_COLUMNS = 500
 
+/** A path may hold a newline, but only a NUL ends it. Before it may stand notes on files that turned out to be binary. */
+const MATCH = /(?:[^\0]* byte around offset \d+\)\n)?([^\0]+)\0(\d+):([^\n]*?)\r?\n/gy
+
 /** Finds lines with the runtime's ripgrep. Only `.git` and binary files are passed over. */
 export async function search(request: SearchRequest, signal: AbortSignal): Promise<SearchResult> {
   const { pattern, glob, user, limit } = request
@@ -31,8 +34,7 @@ export async function search(request: SearchRequest, signal: AbortSignal): Promi
     throw new HutchError('invalid_argument', stderr.replace(/\s+/g, ' ').trim(), 'Correct the pattern or glob.')
 
   const matches: SearchResult['matches'] = []
-  // A path may hold a newline, but only a NUL ends it.
-  for (const [, path = '', line, text = ''] of stdout.matchAll(/([^\0]+)\0(\d+):([^\n]*?)\r?\n/gy)) {
+  for (const [, path = '', line, text = ''] of stdout.matchAll(MATCH)) {
     if (matches.length === limit) return { matches, truncated: true }
     matches.push({ path, line: Number(line), text: text.slice(0, 4096) })
   }

@@ -1,4 +1,5 @@
 // Whole folders, in and out.
+import { existsSync, realpathSync } from 'node:fs'
 import type { AtPath, TransferPart, TransferResult } from '../../protocol/file-schemas.js'
 import type { Packet } from '../../protocol/packets.js'
 import { readTransfer } from '../../protocol/transfer-reader.js'
@@ -21,7 +22,9 @@ export async function writeFolder(
   { path, user }: AtPath,
   parts: AsyncIterable<Packet<TransferPart>>,
 ): Promise<TransferResult> {
-  using writer = new TransferWriter(absolute(path))
+  // The guest's own links, such as /bin, are there to be followed.
+  const root = asUser(user, () => (existsSync(absolute(path)) ? realpathSync(absolute(path)) : absolute(path)))
+  using writer = new TransferWriter(root)
   for await (const part of parts) asUser(user, () => writer.add(part))
   return writer.finish()
 }

@@ -1,4 +1,5 @@
 import type { CommandOutput, OutputName } from '../../protocol/command-schemas.js'
+import { until } from '../../protocol/deadline.js'
 
 export type Listener = (head: CommandOutput, bytes?: Buffer) => Promise<void>
 
@@ -11,6 +12,7 @@ const PIECE_COST = 64
 export class Broadcast {
   readonly #listeners = new Set<Listener>()
   readonly #backlog: { type: OutputName; bytes: Buffer }[] = []
+  readonly #exited = new AbortController()
   #backlogBytes = 0
   #missed = false
 
@@ -21,7 +23,13 @@ export class Broadcast {
       this.#backlogBytes -= (this.#backlog.shift()?.bytes.length ?? 0) + PIECE_COST
       this.#missed = true
     }
-    await Promise.allSettled([...this.#listeners].map((listener) => listener({ type }, bytes)))
+    const taken = Promise.allSettled([...this.#listeners].map((listener) => listener({ type }, bytes)))
+    await until(taken, this.#exited.signal).catch(() => {})
+  }
+
+  /** The command has exited. What it left in its pipes is queued for each listener, so that none holds up the others. */
+  stopPacing(): void {
+    this.#exited.abort()
   }
 
   /** Gives `listener` the backlog and then all that follows. It must keep the order of the calls that it gets. */

@@ -92,7 +92,8 @@ async function launch({ command, terminal: size, ...options }: CommandRequest): 
   const wiring = terminal ?? Pipes.standard(account, options, (name, bytes) => output.send(name, bytes))
   const argv = shell(command)
   const envs = { ...(terminal && { TERM: 'xterm-256color' }), ...options.envs }
-  const process = await startProcess(terminal?.controlling(argv) ?? argv, wiring, { ...options, envs })
+  const onExit = (): void => output.stopPacing()
+  const process = await startProcess(terminal?.controlling(argv) ?? argv, wiring, { ...options, envs, onExit })
   const info = {
     pid: process.pid,
     command: (command ?? argv.join(' ')).slice(0, 1000).toWellFormed(),

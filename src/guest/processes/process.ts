@@ -30,6 +30,8 @@ export interface ProcessOptions {
   user?: UserName | undefined
   /** 0 is no timeout. */
   timeoutMs: number
+  /** Called when it has exited, before its last output is delivered. */
+  onExit?(): void
 }
 
 export interface Process {
@@ -68,6 +70,7 @@ export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessO
   const timer = options.timeoutMs > 0 ? setTimeout(expire, options.timeoutMs) : undefined
   const exit = once(child, 'exit').then(async ([code, signal]): Promise<Exit> => {
     clearTimeout(timer)
+    options.onExit?.()
     await finish()
     return { exitCode: code ?? 128 + constants.signals[signal as NodeJS.Signals], timedOut }
   })
@@ -90,7 +93,7 @@ function spawnAsVictim([program, ...args]: Argv, { fds }: Wiring, { user, cwd, e
 
 function environmentOf({ name, home }: Account): Record<string, string> {
   return {
-    PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin',
+    PATH: `/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:${home}/.local/bin`,
     HOME: home,
     USER: name,
     LOGNAME: name,

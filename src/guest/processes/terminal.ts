@@ -2,7 +2,7 @@ import { closeSync, constants, fchownSync, openSync, writeSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ReadStream } from 'node:tty'
 import type { TerminalSize } from '../../protocol/command-schemas.js'
-import { setTerminalSize, unlockTerminal, withoutBlocking } from '../linux.js'
+import { setTerminalSize, setTerminalUtf8, unlockTerminal, withoutBlocking } from '../linux.js'
 import type { Account } from '../users.js'
 import { Outlet, type Sink } from './outlet.js'
 import { inputClosed } from './pipes.js'
@@ -10,7 +10,9 @@ import type { Wiring } from './process.js'
 import { type Argv, busybox } from './programs.js'
 
 const { O_RDWR, O_NOCTTY, O_NONBLOCK } = constants
-const END_OF_INPUT = Buffer.of(4)
+
+/** Ctrl-D twice, since after half a line the first only sends that. */
+const END_OF_INPUT = Buffer.of(4, 4)
 
 /** A pseudo-terminal. */
 export class Terminal implements Wiring {
@@ -24,6 +26,7 @@ export class Terminal implements Wiring {
     const slave = openSync(this.#path, O_RDWR | O_NOCTTY)
     fchownSync(slave, owner.uid, owner.gid)
     this.fds = [slave, slave, slave]
+    setTerminalUtf8(slave)
     this.resize(size)
     this.#outlet = new Outlet(this.#stream, this.#master, sink)
   }

@@ -1,5 +1,6 @@
 import type { CodeContext, CodeError, Language } from '../../protocol/code-schemas.js'
 import { HutchError } from '../../protocol/errors.js'
+import { refuseUnknown, requireFunctions } from '../options.js'
 import type { Link } from './link.js'
 import { Output } from './output.js'
 
@@ -17,6 +18,7 @@ export interface RunCodeOptions {
   onStdout?(text: string): unknown
   onStderr?(text: string): unknown
   onResult?(result: CodeResult): unknown
+  onError?(error: CodeError): unknown
   /** Interrupts the cell, and rejects with the code `cancelled`. The context keeps its state. */
   signal?: AbortSignal
 }
@@ -79,7 +81,10 @@ export function languageOf(name = 'python'): Language {
   )
 }
 
-export const idOf = (context: CodeContext | string): string => (typeof context === 'string' ? context : context.id)
+export function idOf(context: CodeContext | string): string {
+  if (typeof context !== 'string') return context?.id
+  return Object.hasOwn(LANGUAGES, context) ? languageOf(context) : context
+}
 
 export async function runCode(link: Link, code: string, options: RunCodeOptions): Promise<Execution> {
   const {
@@ -89,9 +94,12 @@ export async function runCode(link: Link, code: string, options: RunCodeOptions)
     onStdout,
     onStderr,
     onResult,
+    onError,
     signal,
     ...unknown
   } = options
+  refuseUnknown(unknown)
+  requireFunctions({ onStdout, onStderr, onResult, onError })
   if (context && language) throw new HutchError('invalid_argument', 'A context has its own language.', 'Give only one.')
   const contextId = idOf(context ?? languageOf(language))
   const outputs = { stdout: new Output('text', onStdout), stderr: new Output('text', onStderr) }
@@ -101,11 +109,12 @@ export async function runCode(link: Link, code: string, options: RunCodeOptions)
   let characters = 0
   let dropped = false
 
-  // An option that the daemon does not know is refused there.
-  const reply = await link.open('code.run', { ...unknown, contextId, code, timeoutMs }, { signal })
+  const reply = await link.open('code.run', { contextId, code, timeoutMs }, { signal })
   const { timedOut } = await reply.consume(async (head, body) => {
-    if (head.type === 'error') error = { name: head.name, value: head.value, traceback: head.traceback }
-    else if (head.type !== 'result') await outputs[head.type].push(body)
+    if (head.type === 'error') {
+      error = { name: head.name, value: head.value, traceback: head.traceback }
+      await onError?.(error)
+    } else if (head.type !== 'result') await outputs[head.type].push(body)
     else {
       const result = toResult(head.main, head.data)
       if (result.isMainResult) text = result.text

@@ -41,6 +41,7 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
   readonly #attached = deferred()
   readonly #result: Promise<CommandResult<E>>
   #pid = 0
+  #interest = 0
   #writes: Promise<unknown> = Promise.resolve()
 
   private constructor(
@@ -54,14 +55,8 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
     this.#connection = connection
     const { encoding, onStdout, onStderr } = listeners
     const outputs = { stdout: new Output(encoding, onStdout), stderr: new Output(encoding, onStderr) }
-    const stream = (output: Output<E>): AsyncIterable<Chunk<E>> => ({
-      [Symbol.asyncIterator]() {
-        reply.holdProcess(true)
-        return output.read()
-      },
-    })
-    this.stdout = stream(outputs.stdout)
-    this.stderr = stream(outputs.stderr)
+    this.stdout = { [Symbol.asyncIterator]: () => this.#read(outputs.stdout) }
+    this.stderr = { [Symbol.asyncIterator]: () => this.#read(outputs.stderr) }
     this.#result = this.#follow(outputs).finally(() => connection.abort(exited()))
     this.#result.catch((error) => {
       this.#attached.reject(error)
@@ -78,8 +73,7 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
   ): Promise<CommandHandle<E>> {
     const handle = new CommandHandle(link, reply, connection, listeners)
     await handle.#attached.promise
-    // A program that starts a server and then has nothing more to do still exits.
-    reply.holdProcess(Boolean(listeners.onStdout ?? listeners.onStderr))
+    handle.#addInterest(listeners.onStdout || listeners.onStderr ? 1 : 0)
     return handle
   }
 
@@ -90,7 +84,7 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
 
   /** Resolves when it has exited. A non-zero exit is a result, not an error. */
   wait(): Promise<CommandResult<E>> {
-    this.#reply.holdProcess(true)
+    this.#addInterest(1)
     return this.#result
   }
 
@@ -116,6 +110,21 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
 
   async [Symbol.asyncDispose](): Promise<void> {
     await this.kill().catch((error) => HutchError.from(error).code === 'not_found' || Promise.reject(error))
+  }
+
+  /** This program stays alive only for a listener, a loop or a wait. One that has just started a server can exit. */
+  #addInterest(count: number): void {
+    this.#interest += count
+    this.#reply.holdProcess(this.#interest > 0)
+  }
+
+  async *#read(output: Output<E>): AsyncGenerator<Chunk<E>> {
+    this.#addInterest(1)
+    try {
+      yield* output.read()
+    } finally {
+      this.#addInterest(-1)
+    }
   }
 
   async #follow(outputs: Record<'stdout' | 'stderr', Output<E>>): Promise<CommandResult<E>> {

@@ -2,6 +2,7 @@ import type { CommandInfo, CommandRequest } from '../../protocol/command-schemas
 import { onAbort } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import type { Chunks } from '../client.js'
+import { refuseUnknown, requireFunctions } from '../options.js'
 import { CommandHandle, type CommandResult, type Listeners } from './command-handle.js'
 import { type Content, chunksOf } from './content.js'
 import type { Link } from './link.js'
@@ -61,7 +62,10 @@ export class Commands {
 
   /** Follows a command or a terminal that any client started, from the last 512 KiB of its output on. */
   async connect<E extends Encoding = 'text'>(pid: number, options: OutputOptions<E> = {}): Promise<CommandHandle<E>> {
-    const connection = connectionUnder(options.signal)
+    const { signal, encoding, onStdout, onStderr, ...rest } = options
+    refuseUnknown(rest)
+    checkListeners(options)
+    const connection = connectionUnder(signal)
     const reply = await this.#link.open('commands.attach', { pid }, connection)
     return CommandHandle.attach(this.#link, reply, connection, options)
   }
@@ -82,10 +86,10 @@ export async function startCommand<E extends Encoding>(
   request: CommandRequest,
   { encoding, onStdout, onStderr, signal, stdin, timeoutMs = request.timeoutMs, ...rest }: CommandOptions<E>,
 ): Promise<CommandHandle<E>> {
+  checkListeners({ encoding, onStdout, onStderr })
   const input = stdin === undefined ? undefined : chunksOf(stdin)
   // A command in the background outlives its connection, so that must last until there is a process id to kill.
   const connection = connectionUnder(request.background && !signal?.aborted ? undefined : signal)
-  // An option that the daemon does not know is refused there.
   const reply = await link.open('commands.start', { ...rest, ...request, timeoutMs }, connection)
   const handle = await CommandHandle.attach(link, reply, connection, { encoding, onStdout, onStderr })
 
@@ -106,6 +110,12 @@ export async function startCommand<E extends Encoding>(
   const writing = { pid: handle.pid, end: true }
   if (input) link.call('commands.write', writing, { bytes: guarded(input), signal: connection.signal }).catch(() => {})
   return handle
+}
+
+function checkListeners({ encoding = 'text', onStdout, onStderr }: Listeners<Encoding>): void {
+  requireFunctions({ onStdout, onStderr })
+  if (['text', 'bytes'].includes(encoding)) return
+  throw new HutchError('invalid_argument', `"${encoding}" is not an encoding here.`, 'Use "text" or "bytes".')
 }
 
 function connectionUnder(signal: AbortSignal | undefined): AbortController {

@@ -5,6 +5,7 @@ import type { FileEntry, FileEvent, SearchResult, TransferResult } from '../../p
 import { encodePacket } from '../../protocol/packets.js'
 import { readTransfer } from '../../protocol/transfer-reader.js'
 import { TransferWriter } from '../../protocol/transfer-writer.js'
+import { type Bytes, ownBytes } from './bytes.js'
 import { type Content, chunksOf } from './content.js'
 import type { Link } from './link.js'
 
@@ -51,63 +52,63 @@ export class Files {
   }
 
   /** A file of 256 MiB at most. */
-  async readBytes(path: string, { user, signal }: FileOptions = {}): Promise<Uint8Array> {
+  async readBytes(path: string, { signal, ...options }: FileOptions = {}): Promise<Bytes> {
     const chunks: Buffer[] = []
     let length = 0
-    for await (const { body } of await this.#link.open('files.read', { path, user }, { signal })) {
+    for await (const { body } of await this.#link.open('files.read', { ...options, path }, { signal })) {
       length += body.length
       if (length > MAX_READ_BYTES) throw new HutchError('limit_exceeded', `${path} is over 256 MiB.`, 'Use readStream.')
       chunks.push(body)
     }
-    return Buffer.concat(chunks)
+    return ownBytes(chunks)
   }
 
   /** A file of any size. */
-  async readStream(path: string, { user, signal }: FileOptions = {}): Promise<ReadableStream<Uint8Array>> {
-    const reply = await this.#link.open('files.read', { path, user }, { signal })
+  async readStream(path: string, { signal, ...options }: FileOptions = {}): Promise<ReadableStream<Bytes>> {
+    const reply = await this.#link.open('files.read', { ...options, path }, { signal })
     const packets = reply[Symbol.asyncIterator]()
     return new ReadableStream({
       async pull(controller) {
         const { done, value } = await packets.next()
         if (done) controller.close()
-        else controller.enqueue(value.body)
+        else controller.enqueue(ownBytes([value.body]))
       },
       cancel: () => reply.close(),
     })
   }
 
   /** Creates or replaces a file, and creates the folders above it. A write that fails leaves the old file whole. */
-  async write(path: string, content: Content, { user, signal }: FileOptions = {}): Promise<void> {
-    await this.#link.call('files.write', { path, user }, { bytes: chunksOf(content), signal })
+  async write(path: string, content: Content, { signal, ...options }: FileOptions = {}): Promise<void> {
+    await this.#link.call('files.write', { ...options, path }, { bytes: chunksOf(content), signal })
   }
 
   /** What a folder holds, by name, down to `depth` levels. Default: 1. */
-  list(path = '.', { depth, user, signal }: FileOptions & { depth?: number } = {}): Promise<FileEntry[]> {
-    return this.#link.call('files.list', { path, depth, user }, { signal })
+  list(path = '.', { signal, ...options }: FileOptions & { depth?: number } = {}): Promise<FileEntry[]> {
+    return this.#link.call('files.list', { ...options, path }, { signal })
   }
 
   /** A symlink is described, and not followed. */
-  stat(path: string, { user, signal }: FileOptions = {}): Promise<FileEntry> {
-    return this.#link.call('files.stat', { path, user }, { signal })
+  stat(path: string, { signal, ...options }: FileOptions = {}): Promise<FileEntry> {
+    return this.#link.call('files.stat', { ...options, path }, { signal })
   }
 
-  exists(path: string, { user, signal }: FileOptions = {}): Promise<boolean> {
-    return this.#link.call('files.exists', { path, user }, { signal })
+  exists(path: string, { signal, ...options }: FileOptions = {}): Promise<boolean> {
+    return this.#link.call('files.exists', { ...options, path }, { signal })
   }
 
   /** Makes a folder and those above it. Returns false if it was there. */
-  mkdir(path: string, { user, signal }: FileOptions = {}): Promise<boolean> {
-    return this.#link.call('files.mkdir', { path, user }, { signal })
+  mkdir(path: string, { signal, ...options }: FileOptions = {}): Promise<boolean> {
+    return this.#link.call('files.mkdir', { ...options, path }, { signal })
   }
 
   /** Gives a file or a folder the path `to`. A file that is there is replaced. */
-  async move(path: string, to: string, { user, signal }: FileOptions = {}): Promise<void> {
-    await this.#link.call('files.move', { path, to, user }, { signal })
+  async move(path: string, to: string, { signal, ...options }: FileOptions = {}): Promise<void> {
+    await this.#link.call('files.move', { ...options, path, to }, { signal })
   }
 
   /** Removes a file, or a folder with all that it holds. Returns false if there was none. */
-  remove(path: string, { user, signal }: FileOptions = {}): Promise<boolean> {
-    return this.#link.call('files.remove', { path, user }, { signal })
+  remove(path: string, { signal, ...options }: FileOptions = {}): Promise<boolean> {
+    return this.#link.call('files.remove', { ...options, path }, { signal })
   }
 
   /** The lines that match a regular expression, in ripgrep's syntax. Binary files and `.git` are passed over. */
@@ -119,12 +120,12 @@ export class Files {
   async watch(
     path: string,
     onEvent: (event: FileEvent) => unknown,
-    { recursive, user, signal }: FileOptions & { recursive?: boolean } = {},
+    { signal, ...options }: FileOptions & { recursive?: boolean } = {},
   ): Promise<Watch> {
     if (typeof onEvent !== 'function') {
       throw new HutchError('invalid_argument', 'files.watch needs a function to call.', 'Pass it after the path.')
     }
-    const reply = await this.#link.open('files.watch', { path, recursive, user }, { signal })
+    const reply = await this.#link.open('files.watch', { ...options, path }, { signal })
     const ended = deferred()
     const stop = (): void => {
       ended.resolve()
@@ -135,21 +136,21 @@ export class Files {
   }
 
   /** Copies a file or folder of this machine to `path`, with modes and symlinks. A folder that is there is merged into. */
-  upload(localPath: string, path: string, { user, signal }: FileOptions = {}): Promise<TransferResult> {
+  upload(localPath: string, path: string, { signal, ...options }: FileOptions = {}): Promise<TransferResult> {
     function* bytes(): Generator<Buffer> {
       for (const { head, body } of readTransfer(resolve(localPath))) yield encodePacket(head, body)
     }
-    return this.#link.call('files.upload', { path, user }, { bytes: bytes(), signal })
+    return this.#link.call('files.upload', { ...options, path }, { bytes: bytes(), signal })
   }
 
   /** The reverse of `upload`. Whatever the guest sends, nothing is written outside `localPath`, nor more than `maxBytes` (16 GiB). */
   async download(
     path: string,
     localPath: string,
-    { maxBytes = MAX_DOWNLOAD_BYTES, user, signal }: FileOptions & { maxBytes?: number } = {},
+    { maxBytes = MAX_DOWNLOAD_BYTES, signal, ...options }: FileOptions & { maxBytes?: number } = {},
   ): Promise<TransferResult> {
     using writer = new TransferWriter(resolve(localPath), maxBytes)
-    const reply = await this.#link.open('files.download', { path, user }, { signal })
+    const reply = await this.#link.open('files.download', { ...options, path }, { signal })
     await reply.consume((head, body) => writer.add({ head, body })).catch(rethrow)
     return writer.finish()
   }

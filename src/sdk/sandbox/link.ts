@@ -14,7 +14,7 @@ export type Reply<N extends Name> = Messages<Output<N>, Result<GuestOperations[N
 
 const ONLY_LOOKS = /\.(list|stat|exists|read|search|watch|download|attach)$/
 
-/** How a sandbox's parts reach its guest. */
+/** How a sandbox's parts reach its guest. They pass their options on, and the daemon refuses those that it does not know. */
 export class Link {
   constructor(
     readonly id: string,

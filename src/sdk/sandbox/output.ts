@@ -1,6 +1,7 @@
 import { Bell } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { Excerpt } from '../../protocol/excerpt.js'
+import { type Bytes, ownBytes } from './bytes.js'
 
 const MAX_CAPTURED_BYTES = 2 * 1024 * 1024
 
@@ -8,7 +9,7 @@ const MAX_CAPTURED_BYTES = 2 * 1024 * 1024
 const MAX_UNREAD_BYTES = 1024 * 1024
 
 export type Encoding = 'text' | 'bytes'
-export type Chunk<E extends Encoding> = E extends 'bytes' ? Uint8Array : string
+export type Chunk<E extends Encoding> = E extends 'bytes' ? Bytes : string
 
 interface Reader {
   unread: Buffer[]
@@ -35,7 +36,7 @@ export class Output<E extends Encoding> {
   }
 
   get captured(): Chunk<E> {
-    return (this.encoding === 'bytes' ? this.#excerpt.toBytes() : this.#excerpt.toString()) as Chunk<E>
+    return (this.encoding === 'bytes' ? ownBytes([this.#excerpt.toBytes()]) : this.#excerpt.toString()) as Chunk<E>
   }
 
   /** Resolves when every reader can take more. */
@@ -96,7 +97,7 @@ export class Output<E extends Encoding> {
 
 /** Called with no bytes, it gives what an unfinished character has left. */
 function decoder<E extends Encoding>(encoding: E | undefined): (bytes?: Buffer) => Chunk<E> {
-  if (encoding === 'bytes') return (bytes = Buffer.alloc(0)) => bytes as Uint8Array as Chunk<E>
+  if (encoding === 'bytes') return (bytes = Buffer.alloc(0)) => ownBytes([bytes]) as Chunk<E>
   const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
   return (bytes) => utf8.decode(bytes, { stream: bytes !== undefined }) as Chunk<E>
 }

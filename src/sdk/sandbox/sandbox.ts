@@ -4,6 +4,7 @@ import type { OnProgress, Progress } from '../../protocol/events.js'
 import type { BackendInfo, BackendName, Metrics, SandboxInfo, SandboxPage } from '../../protocol/sandbox-api.js'
 import { Client } from '../client.js'
 import type { ConnectionOptions } from '../endpoint.js'
+import { refuseUnknown } from '../options.js'
 import { toStderr } from '../progress.js'
 import { routeOf } from '../routes.js'
 import { type Execution, idOf, languageOf, type RunCodeOptions, runCode } from './code.js'
@@ -72,21 +73,35 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /** Starts a sandbox. It lives until it is killed or its time is up, also if this program exits. `await using` kills it. */
-  static async create(options: CreateOptions | string = {}): Promise<Sandbox> {
-    const all = typeof options === 'string' ? { template: options } : options
+  static create(options?: CreateOptions): Promise<Sandbox>
+  static create(template: string, options?: CreateOptions): Promise<Sandbox>
+  static async create(first?: CreateOptions | string, second?: CreateOptions): Promise<Sandbox> {
+    const options = typeof first === 'string' ? { ...second, template: first } : { ...first }
     // An option that the daemon does not know is refused there.
-    const { url, apiKey, clientEnv, onProgress, signal, ...json } = all
-    return new Sandbox(await start('/sandboxes', json, all), { isOwn: true })
+    const { url, apiKey, clientEnv, onProgress, signal, ...json } = options
+    return new Sandbox(await start('/sandboxes', json, options), { isOwn: true })
   }
 
-  /** Takes up a sandbox that any program made, by its id or a unique start of it. `await using` leaves it running. */
-  static async connect(id: string, options: ConnectOptions = {}): Promise<Sandbox> {
-    return new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options))
+  /**
+   * Takes up a sandbox that any program made, by its id or a unique start of it. `await using` leaves it running.
+   * `timeoutMs` does what `setTimeout` does.
+   */
+  static async connect(id: string, options: ConnectOptions & { timeoutMs?: number } = {}): Promise<Sandbox> {
+    const { url, apiKey, clientEnv, onProgress, signal, timeoutMs, ...unknown } = options
+    refuseUnknown(unknown)
+    const sandbox = new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options))
+    if (timeoutMs !== undefined) await sandbox.setTimeout(timeoutMs)
+    return sandbox
   }
 
   /** Newest first. */
-  static async list({ state, metadata, limit, cursor, ...options }: ListOptions = {}): Promise<SandboxList> {
-    const query = queryOf({ state, limit, cursor, metadata: metadata && queryOf(metadata) })
+  static async list(options: ListOptions = {}): Promise<SandboxList> {
+    const { url, apiKey, clientEnv, state, metadata = {}, limit, cursor, ...unknown } = options
+    refuseUnknown(unknown)
+    const [key] = Object.entries(metadata).find(([, value]) => typeof value !== 'string') ?? []
+    if (key !== undefined)
+      throw new HutchError('invalid_argument', `metadata.${key} is not a string.`, 'Give it a value.')
+    const query = queryOf({ state, limit, cursor, metadata: queryOf(metadata) })
     const { items, nextCursor } = await Client.for(options).json<SandboxPage>('GET', `/sandboxes?${query}`)
     return nextCursor ? Object.assign(items, { nextCursor }) : items
   }
@@ -140,8 +155,8 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /** Starts an interpreter with a state of its own. */
-  async createCodeContext({ language, cwd }: { language?: Language; cwd?: string } = {}): Promise<CodeContext> {
-    return this.#link.call('code.create', { language: languageOf(language), cwd })
+  async createCodeContext({ language, ...options }: { language?: Language; cwd?: string } = {}): Promise<CodeContext> {
+    return this.#link.call('code.create', { ...options, language: languageOf(language) })
   }
 
   listCodeContexts(): Promise<CodeContext[]> {

@@ -1,21 +1,13 @@
 import { randomUUID } from 'node:crypto'
-import { deserialize, serialize } from 'node:v8'
 import { timeoutError } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { plain } from '../../protocol/plain-text.js'
 import type { CommandOptions } from '../sandbox/commands.js'
 import type { Sandbox } from '../sandbox/sandbox.js'
-import { programOf, settle, uncloneable } from './program.js'
+import { settle } from './outcome.js'
+import { programOf } from './program.js'
 
 export type CallOptions = Pick<CommandOptions, 'envs' | 'onStdout' | 'onStderr'> & { timeoutMs: number }
-
-export function packArguments(args: unknown[]): Buffer {
-  try {
-    return serialize(args)
-  } catch (error) {
-    throw uncloneable('arguments', HutchError.from(error).message)
-  }
-}
 
 /** Calls a function in a new Node process. Its program is in the working folder, and so finds the modules there. */
 export async function callIn(
@@ -42,10 +34,10 @@ export async function callIn(
       throw new HutchError(
         'io_error',
         `${message}\n${plain(run.stderr).slice(-2000)}`.trim(),
-        'Code 137 is often a lack of memory.',
+        run.exitCode === 137 ? 'Give the sandbox more memoryMiB.' : 'Return a value instead of exiting.',
       )
     }
-    return settle(deserialize(await sandbox.files.readBytes(outcomePath)))
+    return settle(await sandbox.files.readBytes(outcomePath))
   } finally {
     await Promise.allSettled([outcomePath, `${name}.cjs`].map((path) => sandbox.files.remove(path)))
   }

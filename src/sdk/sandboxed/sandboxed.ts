@@ -1,6 +1,7 @@
 import { HutchError } from '../../protocol/errors.js'
 import { type CreateOptions, Sandbox } from '../sandbox/sandbox.js'
-import { type CallOptions, callIn, packArguments } from './call.js'
+import { type CallOptions, callIn } from './call.js'
+import { packArguments } from './clone.js'
 import { expressionOf } from './program.js'
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000

@@ -2,13 +2,17 @@
 import { request as forward, type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { HutchError, httpStatusOf } from '../../protocol/errors.js'
-import { type Admitted, admit, isTokenCookie, type Link } from './token.js'
+import { type Admitted, admit, isNavigation, isTokenCookie, type Link, withToken } from './token.js'
 
 export type Dial = (signal: AbortSignal) => Promise<Duplex>
 
 const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'te', 'upgrade', 'expect']
 
-const NO_TOKEN = new HutchError('unauthorized', 'This address needs its token.', 'Use the whole URL that getUrl gave.')
+const NO_TOKEN = new HutchError(
+  'unauthorized',
+  'This address needs its token.',
+  'Use the whole URL that getUrl gave, or send its hutch_token as the header X-Hutch-Token.',
+)
 
 export async function proxyRequest(
   request: IncomingMessage,
@@ -25,7 +29,7 @@ export async function proxyRequest(
   const admitted = admit(request, link)
   if (!admitted) return void fail(NO_TOKEN)
   const { url: path, headers, setCookie } = admitted
-  if (setCookie && request.method === 'GET' && headers['sec-fetch-mode'] === 'navigate') {
+  if (setCookie && request.method === 'GET' && isNavigation(headers)) {
     // Takes the token out of the address bar, where the page could read it.
     response.writeHead(302, { location: path.replace(/^[/\\]+/, '/'), 'set-cookie': setCookie }).end()
     return
@@ -49,6 +53,8 @@ export async function proxyRequest(
           setCookie ?? [],
         ].flat()
         const { 'transfer-encoding': _, ...replyHeaders } = endToEnd(reply.headers)
+        if (setCookie && replyHeaders.location)
+          replyHeaders.location = withToken(replyHeaders.location, headers.host, link)
         response.writeHead(reply.statusCode ?? 502, { ...replyHeaders, 'set-cookie': cookies }).flushHeaders()
         pipeline(reply, response, () => {})
       } catch (error) {

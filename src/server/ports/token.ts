@@ -8,6 +8,9 @@ const HEADER = 'x-hutch-token'
 /** Browsers send a host's cookies to all of its ports, so each listener has a name of its own. */
 const COOKIE_PREFIX = 'hutch_token_'
 
+const ANY_TOKEN = new RegExp(`[?&]${PORT_TOKEN_PARAMETER}=\\w*`, 'g')
+const APPENDED_PATH = new RegExp(`^/\\?(${PORT_TOKEN_PARAMETER}=\\w+)(/.*)$`, 's')
+
 export interface Link {
   token: string
   /** The port that the daemon listens on. */
@@ -27,8 +30,8 @@ export function admit(
   request: { url?: string | undefined; headers: IncomingHttpHeaders },
   link: Link,
 ): Admitted | undefined {
-  const { [HEADER]: inHeader, cookie = '', ...headers } = request.headers
-  const [, path = '/', query] = /^([^?]*)(?:\?(.*))?$/s.exec(request.url ?? '/') ?? []
+  const { [HEADER]: inHeader, cookie = '', referer, ...headers } = request.headers
+  const [, path = '/', query] = /^([^?]*)(?:\?(.*))?$/s.exec(reorder(request.url ?? '/')) ?? []
   const [inQuery, parameters] = extract(query?.split('&') ?? [], PORT_TOKEN_PARAMETER)
   const cookieName = `${COOKIE_PREFIX}${link.port}`
   const [inCookie, cookies] = extract(cookie.split(/; */).filter(Boolean), cookieName)
@@ -38,17 +41,37 @@ export function admit(
     Buffer.byteLength(shown) === link.token.length &&
     timingSafeEqual(Buffer.from(shown), Buffer.from(link.token))
   const byQuery = inQuery.some(matches)
-  if (!byQuery && !matches(inHeader) && !(inCookie.some(matches) && isFromOwnPage(headers))) return undefined
+  if (!byQuery && !matches(inHeader) && !(inCookie.some(matches) && isFromOwnPage(request.headers))) return undefined
 
   const ownCookies = cookies.filter((pair) => !isTokenCookie(pair))
   return {
     url: parameters.length > 0 ? `${path}?${parameters.join('&')}` : path,
-    headers: { ...headers, ...(ownCookies.length > 0 && { cookie: ownCookies.join('; ') }) },
+    headers: {
+      ...headers,
+      ...(referer && { referer: referer.replace(ANY_TOKEN, '') }),
+      ...(ownCookies.length > 0 && { cookie: ownCookies.join('; ') }),
+    },
     ...(byQuery && {
       setCookie: `${cookieName}=${link.token}; Path=/; HttpOnly; SameSite=Lax${link.tls ? '; Secure' : ''}`,
     }),
   }
 }
+
+/** A URL with a path simply appended to it, after the token, means what its writer meant. */
+const reorder = (url: string): string => url.replace(APPENDED_PATH, (_, token, rest) => addParameter(rest, token))
+
+/** For a client that has no cookies, a redirect within the server must carry the token on. */
+export function withToken(location: string, host: string | undefined, { token }: Link): string {
+  const base = `http://${host}`
+  if (!URL.canParse(location, base) || new URL(location, base).host !== host) return location
+  return location.replace(/^[^#]*/, (url) => addParameter(url, `${PORT_TOKEN_PARAMETER}=${token}`))
+}
+
+const addParameter = (url: string, pair: string): string => `${url}${url.includes('?') ? '&' : '?'}${pair}`
+
+/** Browsers send the Sec-Fetch headers only to loopback and over TLS, and this one everywhere. */
+export const isNavigation = (headers: IncomingHttpHeaders): boolean =>
+  headers['sec-fetch-mode'] === 'navigate' || 'upgrade-insecure-requests' in headers
 
 export const isTokenCookie = (pair: string): boolean => pair.trimStart().startsWith(COOKIE_PREFIX)
 
@@ -59,9 +82,9 @@ function extract(pairs: string[], name: string): [values: string[], others: stri
 }
 
 /** A page of another sandbox is on the same site, and its requests carry the cookie too. It may only link here. */
-function isFromOwnPage({ origin, host, ...headers }: IncomingHttpHeaders): boolean {
-  if (origin) return origin.replace(/^https?:\/\//, '') === host
-  return (
-    ['none', 'same-origin', undefined].includes(headers['sec-fetch-site']) || headers['sec-fetch-dest'] === 'document'
-  )
+function isFromOwnPage(headers: IncomingHttpHeaders): boolean {
+  const { origin, referer, host, 'sec-fetch-site': site } = headers
+  const isOwn = (url: string): boolean => URL.canParse(url) && new URL(url).host === host
+  if (origin) return isOwn(origin)
+  return isNavigation(headers) || (site ? site === 'same-origin' : !referer || isOwn(referer))
 }

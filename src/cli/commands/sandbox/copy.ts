@@ -1,5 +1,5 @@
 // As with `docker cp`: into a folder that exists, and otherwise to the path given. A source "folder/." is what it holds.
-import { statSync } from 'node:fs'
+import { realpathSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import type { TransferResult } from '../../../protocol/file-schemas.js'
 import { inline } from '../../../protocol/plain-text.js'
@@ -16,11 +16,15 @@ interface CopyFlags {
 
 export async function upload(id: string, local: string, path: string, { user, json }: CopyFlags): Promise<void> {
   const { files } = await connect(id)
-  if (local === '-') return files.write(path, process.stdin, { user })
-  const isFolder = await files.stat(path, { user }).then(
-    ({ type }) => type === 'directory',
-    () => false,
-  )
+  if (local === '-') {
+    await files.write(path, process.stdin, { user })
+    return report({ files: 1, bytes: (await files.stat(path, { user })).size, leftOut: [] }, path, json)
+  }
+  // A link to a folder can be listed.
+  const isFolder = await files
+    .stat(path, { user })
+    .then(async ({ type }) => type === 'directory' || (type === 'symlink' && Boolean(await files.list(path, { user }))))
+    .catch(() => false)
   const target = targetOf(local, path, isFolder)
   report(await files.upload(local, target, { user, signal: interruptSignal() }), target, json)
 }
@@ -37,7 +41,8 @@ export async function download(
     for await (const bytes of await files.readStream(path, { user })) await write(bytes)
     return
   }
-  const target = targetOf(path, local, statSync(local, { throwIfNoEntry: false })?.isDirectory() ?? false)
+  const isFolder = statSync(local, { throwIfNoEntry: false })?.isDirectory() ?? false
+  const target = targetOf(path, isFolder ? realpathSync(local) : local, isFolder)
   const options = { user, maxBytes: maxSize && maxSize * 2 ** 20, signal: interruptSignal() }
   report(await files.download(path, target, options), target, json)
 }

@@ -21,9 +21,13 @@ export async function exec(id: string, argv: string[], flags: ExecFlags): Promis
   const { env: envs, workdir: cwd, user, timeout: timeoutMs = 0 } = flags
   const options = { envs, cwd, user, timeoutMs }
   // The shell then gives 126 and 127 for a program that cannot be run or found.
-  const command = `exec ${argv.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ')}`
+  const words = argv.map((word) => `'${word.replaceAll("'", `'\\''`)}'`)
+  const command = `exec ${words.join(' ')}`
   const sandbox = await connect(id)
-  if (flags.detach) return print(`${(await sandbox.commands.start(command, { ...options, stdin: '' })).pid}`)
+  // A program that is not there fails in the foreground, where it can be seen.
+  if (flags.detach && (await sandbox.commands.run(`command -v ${words[0]}`, options)).exitCode === 0) {
+    return print(`${(await sandbox.commands.start(command, { ...options, stdin: '' })).pid}`)
+  }
 
   const passesInput = flags.interactive || (flags.stdin && !process.stdin.isTTY)
   const outputs = { onStdout: guestOutput(process.stdout), onStderr: guestOutput(process.stderr) }

@@ -8,8 +8,10 @@ import { connect } from './connect.js'
 
 const CHECK_MS = 2000
 
-export async function url(id: string, port: number): Promise<void> {
-  print(await (await connect(id)).getUrl(port))
+export async function url(id: string, port: number, { json }: { json?: boolean }): Promise<void> {
+  const url = await (await connect(id)).getUrl(port)
+  if (json) printJson({ url })
+  else print(url)
 }
 
 export async function forward(id: string, mappings: string[], { json }: { json?: boolean }): Promise<void> {

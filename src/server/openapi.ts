@@ -1,0 +1,27 @@
+import type { OpenAPIHono } from '@hono/zod-openapi'
+import { z } from 'zod'
+import manifest from '../../package.json' with { type: 'json' }
+import { errorSchema } from '../protocol/schemas.js'
+import type { Env } from './http.js'
+
+/** The routes as they were declared, each with a name for generated clients and with the one shape of an error. */
+export function openApiDocument(app: OpenAPIHono<Env>): object {
+  const document = app.getOpenAPI31Document({
+    openapi: '3.1.0',
+    info: { title: 'Hutch', version: manifest.version },
+    security: [{ key: [] }],
+  })
+  for (const [path, operations] of Object.entries(document.paths ?? {})) {
+    for (const [method, operation] of Object.entries(operations)) {
+      const words = path.replace('/v1', '').replaceAll('{', 'by-').split(/\W+/)
+      operation.operationId = method + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('')
+      operation.responses.default = { $ref: '#/components/responses/Error' }
+    }
+  }
+  const schema = z.toJSONSchema(z.object({ error: errorSchema }))
+  const components = {
+    securitySchemes: { key: { type: 'http', scheme: 'bearer' } },
+    responses: { Error: { description: 'It failed.', content: { 'application/json': { schema } } } },
+  }
+  return { ...document, components }
+}
