@@ -142,8 +142,12 @@ export class CommandHandle<E extends Encoding = 'text'> implements AsyncDisposab
   }
 
   #write(bytes: Chunks, end: boolean): Promise<void> {
+    // A stream is given up when the command exits. Anything else waits for its answer, which may come after the exit.
+    const signal = Symbol.asyncIterator in bytes ? this.#connection.signal : undefined
     const written = this.#writes.then(async () => {
-      await this.#link.call('commands.write', { pid: this.pid, end }, { bytes, signal: this.#connection.signal })
+      await this.#link.call('commands.write', { pid: this.pid, end }, { bytes, signal }).catch((error) => {
+        if (!(end && signal?.aborted && error.code === 'conflict')) throw error
+      })
     })
     this.#writes = written.catch(() => {})
     return written

@@ -40,7 +40,7 @@ export interface CreateOptions extends ConnectOptions {
   sudo?: boolean
 }
 
-export interface ListOptions extends ConnectionOptions {
+export interface ListOptions extends ConnectOptions {
   state?: SandboxInfo['state']
   /** Pairs that must all match. */
   metadata?: Record<string, string>
@@ -96,13 +96,13 @@ export class Sandbox implements AsyncDisposable {
 
   /** Newest first. */
   static async list(options: ListOptions = {}): Promise<SandboxList> {
-    const { url, apiKey, clientEnv, state, metadata = {}, limit, cursor, ...unknown } = options
+    const { url, apiKey, clientEnv, onProgress, signal, state, metadata = {}, limit, cursor, ...unknown } = options
     refuseUnknown(unknown)
     const [key] = Object.entries(metadata).find(([, value]) => typeof value !== 'string') ?? []
     if (key !== undefined)
       throw new HutchError('invalid_argument', `metadata.${key} is not a string.`, 'Give it a value.')
     const query = queryOf({ state, limit, cursor, metadata: queryOf(metadata) })
-    const { items, nextCursor } = await Client.for(options).json<SandboxPage>('GET', `/sandboxes?${query}`)
+    const { items, nextCursor } = await Client.for(options).json<SandboxPage>('GET', `/sandboxes?${query}`, { signal })
     return nextCursor ? Object.assign(items, { nextCursor }) : items
   }
 
