@@ -21,9 +21,32 @@ export interface MachineSpec extends Limits {
   template: Image
 }
 
+export interface CopyOptions {
+  /** Whether to copy memory too, where the backend can. */
+  memory: boolean
+  /** Whether that must outlast a power cut. */
+  durable: boolean
+}
+
+export interface MemoryAtRest {
+  bytes: number
+  savedAt: number
+  /** The digest of a pinned image that it needs. */
+  runtime: string | undefined
+  discard(): Promise<void>
+}
+
 /** A guest whose agent waits for the host's hello. It outlives the daemon only to write out its disk. */
 export interface Machine {
   transport: Duplex
+  /** Whether its guest goes on from saved memory, and so has been started before. */
+  resumed: boolean
+  /** False once it must be restarted before it can be copied again. */
+  canCopy: boolean
+  /** Copies a frozen guest into the folders of other sandboxes, and lets it go on. */
+  copyTo(folders: string[], options: CopyOptions): Promise<void>
+  /** Saves a frozen guest's memory in its own folder, for its next start. Only stopping it is left to do. */
+  hibernate?(): Promise<void>
   /** Cuts the power, and resolves once the disk is free. */
   stop(): Promise<void>
 }
@@ -56,10 +79,15 @@ export interface Backend {
   /** The source may be written while the machine starts. The guest does not read it until it is told to. */
   sourceWriter(fd: number, mtime: number): SourceWriter
   start(spec: MachineSpec, job: Job): Promise<Machine>
+  /** Copies a stopped sandbox into the folders of others. Removing any of them then harms no other. */
+  copy(sandbox: Limits & { folder: string }, folders: string[], options: CopyOptions): Promise<void>
+  savedMemory(folder: string): MemoryAtRest | undefined
+  /** What a new copy of a disk has that the one before it did not. */
+  copyBytes(folder: string): Promise<number>
   /** What a sandbox's folder takes on the host's disk. */
   diskBytes(folder: string): Promise<number>
   /** Removes the folder of a stopped sandbox. */
-  remove(folder: string): Promise<void>
+  remove(sandbox: { id: string; folder: string }): Promise<void>
 }
 
 /** In every sandbox's folder. */

@@ -18,7 +18,7 @@ const GRACE_SECONDS = 5
 const WATCH = `exec 9<>"$0" 8<&0
 "$@" </dev/null 8<&- &
 machine=$!
-exec >&- 3>&- 4>&- 5>&-
+exec >&- 3>&- 4>&- 5>&- 6>&-
 (exec 2>&-; read _ <&8; sleep ${GRACE_SECONDS}; kill -9 0) &
 wait $machine
 kill -9 0`
@@ -34,9 +34,9 @@ export class Supervisor {
     return new Supervisor(fifo)
   }
 
-  /** Descriptors 3 and 4 are socket pairs. `file`, if given, is 5. */
-  spawn(argv: Argv, file?: number): Supervised {
-    const stdio = [...Array<'pipe'>(5).fill('pipe'), ...(file === undefined ? [] : [file])]
+  /** Descriptors 3 and 4 are socket pairs. `files` are 5 and 6. */
+  spawn(argv: Argv, files: number[] = []): Supervised {
+    const stdio = [...Array<'pipe'>(5).fill('pipe'), ...files]
     return new Supervised(spawn('/bin/sh', ['-c', WATCH, this.fifo, ...argv], { env: {}, detached: true, stdio }))
   }
 }
@@ -50,6 +50,11 @@ export class Supervised {
     child.on('error', (error) => this.#log.push(Buffer.from(error.message)))
     // The shell goes first. The machine has gone when its stderr closes.
     child.stderr?.on('close', () => this.#exited.resolve())
+  }
+
+  /** That of the shell above the machine. */
+  get pid(): number {
+    return this.child.pid ?? 0
   }
 
   /** Resolves when it first writes to stdout. */

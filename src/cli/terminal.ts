@@ -65,21 +65,26 @@ export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stde
 
 /** Asks a question whose answer is no unless the user types yes. */
 export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
-  if (!canAsk()) return false
+  return /^y(es)?$/i.test(await ask(question, '[y/N]', signal))
+}
+
+/** The line that the user types in answer, or nothing if there is no answer to be had. */
+export async function ask(question: string, choices: string, signal?: AbortSignal): Promise<string> {
+  if (!canAsk()) return ''
   // What was typed before the question appeared is not an answer to it.
   process.stdin.setRawMode(true).resume()
   await sleep(30)
   process.stdin.setRawMode(false).pause()
-  if (signal?.aborted || process.stdin.readableEnded) return false
+  if (signal?.aborted || process.stdin.readableEnded) return ''
 
-  write(process.stderr, `${paint('bold', question)} [y/N] `)
+  write(process.stderr, `${paint('bold', question)} ${choices} `)
   const lines = createInterface({ input: process.stdin, terminal: false, signal })
   for await (const line of lines) {
     lines.close()
-    return /^y(es)?$/i.test(line.trim())
+    return line.trim()
   }
   say()
-  return false
+  return ''
 }
 
 /** How this program was started, which is how the user will want to start it again. */

@@ -1,10 +1,28 @@
+import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent, Usage } from '../protocol/events.js'
 import { inline, visible } from '../protocol/plain-text.js'
+import type { Session, TurnOptions } from '../sdk/session.js'
 import { paint, say, write } from './terminal.js'
 
 const PREVIEW_LINES = 6
 
 type Event<Kind> = Extract<SessionEvent, { kind: Kind }>
+
+/** Runs a turn to its end. Returns why it did not complete, if it did not. */
+export async function playTurn(
+  session: Session,
+  prompt: string,
+  options: TurnOptions,
+  show: (event: SessionEvent) => void,
+): Promise<HutchError | undefined> {
+  let failure: HutchError | undefined
+  for await (const event of session.turn(prompt, options)) {
+    show(event)
+    if (event.kind === 'error') failure = HutchError.fromJSON(event)
+    if (event.kind === 'done' && event.reason === 'cancelled') failure = cancelled()
+  }
+  return failure
+}
 
 /** Shows a turn as it happens: the answer on stdout, and the work on stderr. */
 export class TurnView {

@@ -4,8 +4,8 @@ import { USER_HOME } from '../protocol/workspace.js'
 /** Where the read-only runtime is found once the sandbox's own disk is the root. */
 export const RUNTIME = '/run/hutch'
 
-/** What every command, file operation and context starts from. The host sets it when the machine starts. */
-export const defaults = { cwd: '/', envs: {} as Record<string, string> }
+/** What every command, file operation and context starts from. The host sets it when the machine starts or resumes. */
+export const defaults = { identity: '', cwd: '/', envs: {} as Record<string, string> }
 
 /** `~` is the home of `user`. A folder of that name would only invite `rm -r ~`. */
 export const absolute = (path: string): string => resolve(defaults.cwd, path.replace(/^~(?=\/|$)/, USER_HOME))

@@ -34,9 +34,16 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
     'machine.warm': () => done(warmUp()),
     async 'machine.start'({ cwd, envs, ...options }, { input }) {
       await machine.start({ ...options, entropy: await buffer(bodiesOf(input)) })
-      Object.assign(defaults, { cwd, envs })
+      Object.assign(defaults, { identity: options.hostname, cwd, envs })
       return done(makeStandardFolders())
     },
+    'machine.freeze': () => done(machine.freeze()),
+    async 'machine.resume'({ cwd, envs, ...options }, { input }) {
+      machine.resume({ ...options, entropy: await buffer(bodiesOf(input)) })
+      Object.assign(defaults, { identity: options.hostname, cwd, envs })
+      return null
+    },
+    'machine.configure': (settings) => done(void Object.assign(defaults, settings)),
     'machine.sync': () => done(machine.sync()),
     'machine.metrics': () => measure(machine),
 

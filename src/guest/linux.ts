@@ -22,6 +22,7 @@ function bind<Args extends unknown[]>(signature: string): (...args: Args) => num
 
 export const MS_NOSUID = 2
 export const MS_NOATIME = 1024
+export const MS_BIND = 4096
 export const MS_MOVE = 8192
 
 export const mount = bind<[source: string, target: string, type: string | null, flags: number, data: string | null]>(
@@ -73,6 +74,16 @@ export function pipe(): { read: number; write: number } {
   const fds = Buffer.alloc(8)
   pipe2(fds, O_CLOEXEC)
   return { read: fds.readInt32LE(0), write: fds.readInt32LE(4) }
+}
+
+/** Writes out a file system and makes all further writes wait, or lets them go on. Safe to repeat. */
+export function setFrozen(fd: number, frozen: boolean): void {
+  const [FIFREEZE, FITHAW] = [0xc0045877, 0xc0045878]
+  try {
+    ioctl(fd, frozen ? FIFREEZE : FITHAW, null)
+  } catch (error) {
+    if (errnoOf(error) !== (frozen ? 'EBUSY' : 'EINVAL')) throw error
+  }
 }
 
 export function resizeExt4(rootFd: number, blocks: number): void {

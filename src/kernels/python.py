@@ -209,6 +209,15 @@ def run_async(cell: Coroutine[object, object, object]) -> object:
                 raise KeyboardInterrupt from None
 
 
+def reseed(_line: str) -> None:
+    """A forked interpreter starts with the generators of its parent."""
+    for name in ("random", "numpy.random"):
+        if name in sys.modules:
+            sys.modules[name].seed()
+    if "_ssl" in sys.modules:
+        sys.modules["_ssl"].RAND_add(os.urandom(32), 32.0)
+
+
 def create_shell() -> Shell:
     shell = Shell.instance(
         config=Config(HistoryManager={"enabled": False}),
@@ -227,6 +236,7 @@ def create_shell() -> Shell:
         # It stays in os.environ for matplotlib, but is kept from child processes, which cannot show figures.
         os.unsetenv("MPLBACKEND")
     sys.argv = [""]
+    shell.register_magic_function(reseed, magic_name="_hutch_reseed")
     sys.path.insert(0, "")
     return shell
 

@@ -9,6 +9,8 @@ export const daemonInfoSchema = z.object({
   pid: z.number(),
   /** Differs between any two builds of the daemon. */
   build: z.string(),
+  /** How many sandboxes wait in the warm pool. */
+  spares: z.number(),
   /** Whether no other request is open, no sandbox runs and no port is served. */
   idle: z.boolean(),
 })
@@ -73,9 +75,22 @@ export const sessionInfoSchema = z.object({
   model: z.string().nullable(),
   harness: z.string(),
   backend: backendNameSchema,
+  /** The session that it was forked from. */
+  parentId: z.string().nullable(),
   createdAt: z.string(),
 })
 export type SessionInfo = z.output<typeof sessionInfoSchema>
+
+export const checkpointInfoSchema = z.object({
+  /** It has the files and the conversation as they were after this turn. 0 is before the first. */
+  turn: z.number(),
+  /** The start of that turn's message. */
+  prompt: z.string(),
+  /** Whether the conversation stands here now. */
+  current: z.boolean(),
+  createdAt: z.string(),
+})
+export type CheckpointInfo = z.output<typeof checkpointInfoSchema>
 
 export const holdSchema = z.object({ holdId: z.string(), session: sessionInfoSchema })
 export type Hold = z.output<typeof holdSchema>

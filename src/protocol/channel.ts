@@ -32,9 +32,9 @@ export class Channel {
   readonly #own = new Map<number, Stream>()
   readonly #theirs = new Map<number, Stream>()
   readonly #drain = new Bell()
-  readonly #greeted = deferred()
+  #greeted = deferred()
   readonly #closed = deferred<HutchError>()
-  readonly #watchdog: Watchdog | undefined
+  #watchdog: Watchdog | undefined
   #error: HutchError | undefined
   #epoch = 0
   /** The host's streams are odd and the guest's are even. */
@@ -47,14 +47,23 @@ export class Channel {
     transport.on('data', (bytes: Buffer) => this.#receive(bytes))
     transport.on('drain', () => this.#drain.ring())
     for (const event of ['end', 'close', 'error']) transport.on(event, () => this.close(stoppedError()))
-    if (options.side === 'host') {
-      this.#epoch = options.epoch % 0x10000
-      this.#watchdog = new Watchdog(
-        () => this.#send('ping', 0),
-        (error) => this.close(error),
-      )
-      this.#send('hello', 0)
-    }
+    if (options.side === 'host') void this.renew(options.epoch, resetError())
+  }
+
+  /**
+   * For the host: fails every stream with `reason` and begins an epoch. Resolves when the guest has too. With `quiet`,
+   * the host then neither pings nor expects to hear anything, until the next epoch.
+   */
+  renew(epoch: number, reason: HutchError, { quiet = false } = {}): Promise<void> {
+    if (this.#error) return Promise.reject(this.#error)
+    this.#failStreams(reason)
+    this.#epoch = epoch % 0x10000
+    this.#greeted = deferred()
+    this.#watchdog?.stop()
+    const ping = (): void => this.#send('ping', 0)
+    this.#watchdog = new Watchdog(quiet ? () => {} : ping, quiet ? () => {} : (error) => this.close(error))
+    this.#send('hello', 0)
+    return this.#greeted.promise
   }
 
   /** Resolves when both sides have agreed on the epoch. */
@@ -136,7 +145,7 @@ export class Channel {
   }
 
   #beginEpoch(epoch: number): void {
-    this.#failStreams(new HutchError('channel_reset', 'The sandbox was restored during this operation.', 'Repeat it.'))
+    this.#failStreams(resetError())
     this.#epoch = epoch
     this.#send('hello', 0)
   }
@@ -182,3 +191,10 @@ function parseReset(payload: Buffer): HutchError {
 
 export const stoppedError = (): HutchError =>
   new HutchError('sandbox_stopped', 'The sandbox stopped.', 'Its disk is kept, and it starts again on the next use.')
+
+export const resetError = (): HutchError =>
+  new HutchError(
+    'channel_reset',
+    'The sandbox was paused, forked or saved during this operation.',
+    'Its processes go on: commands.connect takes a command up again. Repeat anything else.',
+  )

@@ -8,6 +8,11 @@ export function onAbort(signal: AbortSignal | undefined, listener: (error: Hutch
   return { [Symbol.dispose]: () => signal?.removeEventListener('abort', notify) }
 }
 
+/** Like `onAbort`, but not for the end of an epoch: processes outlive streams. */
+export function onCancel(signal: AbortSignal | undefined, listener: () => void): Disposable {
+  return onAbort(signal, ({ code }) => code !== 'channel_reset' && listener())
+}
+
 /** A signal that aborts with `error` after `ms`, unless that is 0, or with `parent`. Dispose to clear its timer. */
 export function deadline(ms: number, error: HutchError, parent?: AbortSignal): { signal: AbortSignal } & Disposable {
   const controller = new AbortController()

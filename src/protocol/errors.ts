@@ -26,6 +26,7 @@ const CODES = {
   build_failed: { exit: 1, status: 500 },
   boot_failed: { exit: 1, status: 500 },
   sandbox_stopped: { exit: 1, status: 410 },
+  sandbox_paused: { exit: 1, status: 409 },
   channel_reset: { exit: 1, status: 502 },
   protocol_error: { exit: 1, status: 502 },
   guest_silent: { exit: 1, status: 502 },

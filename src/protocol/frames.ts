@@ -1,7 +1,7 @@
 import { ByteQueue } from './byte-queue.js'
 import { HutchError } from './errors.js'
 
-/** Raised whenever a host and a guest of different releases could misread each other. */
+/** Raised whenever a host and a guest of different releases could misread each other. Saved memory holds its agent. */
 export const PROTOCOL_VERSION = 1
 export const MAX_PAYLOAD_BYTES = 64 * 1024
 

@@ -39,6 +39,13 @@ const nothing = z.null()
 const large = { headBytes: LARGE_HEAD_BYTES }
 const ofCommand = z.object({ pid: pidSchema })
 const ofContext = z.object({ contextId: contextIdSchema })
+const awakening = z.object({
+  nowMs: z.number(),
+  hostname: z.string(),
+  sudo: z.boolean(),
+  cwd: guestPathSchema,
+  envs: envsSchema,
+})
 const treePath = z.string().max(MAX_PATH_BYTES)
 
 /** Changes whenever a file may have, and means nothing to the host. An empty stamp matches no file. */
@@ -49,17 +56,13 @@ export const guestOperations = {
   /** Runs the agent's hot code once, so that a snapshot holds it compiled. */
   'machine.warm': { request: nothing, result: nothing },
   /** The first call after a restore: sets the clock, takes the input as entropy, and moves onto the sandbox's disk. */
-  'machine.start': {
-    request: z.object({
-      nowMs: z.number(),
-      hostname: z.string(),
-      sudo: z.boolean(),
-      cwd: guestPathSchema,
-      envs: envsSchema,
-    }),
-    input: nothing,
-    result: nothing,
-  },
+  'machine.start': { request: awakening, input: nothing, result: nothing },
+  /** Brings the disk to rest, so that it can be copied. */
+  'machine.freeze': { request: nothing, result: nothing },
+  /** Undoes that, here or in a copy. Like `machine.start`, it gives the time, entropy and an identity. */
+  'machine.resume': { request: awakening, input: nothing, result: nothing },
+  /** For a machine that was started before anyone asked for it. */
+  'machine.configure': { request: z.object({ envs: envsSchema }), result: nothing },
   'machine.sync': { request: nothing, result: nothing },
   /** A guest that shares the host's disk cannot tell how much of it is its own. */
   'machine.metrics': { request: nothing, result: metricsSchema.partial({ diskUsedMiB: true }) },

@@ -9,7 +9,7 @@ export type BackendName = z.output<typeof backendNameSchema>
 const isolationSchema = z.enum(['hardware', 'emulation', 'namespace'])
 export type Isolation = z.output<typeof isolationSchema>
 
-const capabilitySchema = z.enum(['users', 'sudo', 'cpuLimit', 'memoryLimit', 'diskLimit'])
+const capabilitySchema = z.enum(['users', 'sudo', 'cpuLimit', 'memoryLimit', 'diskLimit', 'saveMemory'])
 export type Capability = z.output<typeof capabilitySchema>
 
 export const backendInfoSchema = z.object({ name: backendNameSchema, capabilities: z.array(capabilitySchema) })
@@ -31,11 +31,21 @@ export const metadataSchema = z
   .record(z.string().min(1).max(128), z.string().max(1024))
   .refine((metadata) => Object.keys(metadata).length <= 64, 'must have 64 keys at most')
 
+const onTimeoutSchema = z.enum(['kill', 'pause'])
+
+export const snapshotNameSchema = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
+
 export const createSandboxSchema = z
   .strictObject({
     template: z.string().max(256),
+    snapshot: snapshotNameSchema,
     backend: backendNameSchema,
     timeoutMs: lifetimeSchema,
+    onTimeout: onTimeoutSchema,
     envs: envsSchema,
     metadata: metadataSchema,
     sudo: z.boolean(),
@@ -43,8 +53,26 @@ export const createSandboxSchema = z
   })
   .partial()
 export type CreateSandbox = z.output<typeof createSandboxSchema>
+export type Lifetime = Pick<CreateSandbox, 'timeoutMs' | 'onTimeout'>
 
-const stateSchema = z.enum(['running', 'stopped'])
+export const forkSchema = createSandboxSchema
+  .pick({ timeoutMs: true, onTimeout: true, envs: true, metadata: true })
+  .extend({ count: z.number().int().min(1).max(64).default(1) })
+
+export const snapshotInfoSchema = z.object({
+  name: z.string(),
+  template: z.string(),
+  backend: backendNameSchema,
+  /** Without memory, its sandboxes start with its files and no processes. */
+  hasMemory: z.boolean(),
+  cpus: z.number().nullable(),
+  memoryMiB: z.number().nullable(),
+  diskMiB: z.number().nullable(),
+  createdAt: z.string(),
+})
+export type SnapshotInfo = z.output<typeof snapshotInfoSchema>
+
+const stateSchema = z.enum(['running', 'paused', 'stopped'])
 
 export const sandboxInfoSchema = z.object({
   id: z.string(),
@@ -61,7 +89,8 @@ export const sandboxInfoSchema = z.object({
   diskMiB: z.number().nullable(),
   metadata: metadataSchema,
   createdAt: z.string(),
-  /** When it will be killed. Null for a session's sandbox, which lasts as long as its session. */
+  onTimeout: onTimeoutSchema,
+  /** When its lifetime ends. Null while it is paused, and for a session's, which lasts as long as its session. */
   expiresAt: z.string().nullable(),
 })
 export type SandboxInfo = z.output<typeof sandboxInfoSchema>

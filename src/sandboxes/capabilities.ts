@@ -9,6 +9,7 @@ const MISSING: Record<Capability, [cannot: string, hint: string]> = {
   sudo: ['has no sudo', 'Run the command with the user "root", or use the vm backend.'],
   cpuLimit: ['cannot enforce cpus on this host', NO_CGROUP],
   memoryLimit: ['cannot enforce memoryMiB on this host', NO_CGROUP],
+  saveMemory: ['cannot save memory', 'Use the vm backend on Linux.'],
   diskLimit: ['cannot enforce diskMiB', 'Leave it out, or use the vm backend.'],
 }
 

@@ -24,7 +24,8 @@ interface Claim {
 
 /** What the running sandboxes take, against their projects' quotas and against the host. */
 export class Capacity {
-  readonly #claims = new Set<Claim>()
+  /** By the id of the sandbox. */
+  readonly #claims = new Map<string, Claim>()
 
   constructor(
     private readonly projects: Projects,
@@ -52,33 +53,42 @@ export class Capacity {
     throw new HutchError('quota_exceeded', `${has}, and this would make ${wanted}.`, hint)
   }
 
-  /** Takes room for one running sandbox until it is disposed. A full host is waited for, briefly. */
-  async claim(project: string, limits: Limits, signal: AbortSignal): Promise<Disposable> {
+  /** Takes room for one running sandbox until it is released. A full host is waited for, briefly. */
+  async claim(id: string, project: string, limits: Limits, signal: AbortSignal): Promise<void> {
     const { sandbox, capacity } = this.config()
     const memoryMiB = limits.memoryMiB ?? sandbox.memoryMiB
     for (const giveUpAt = performance.now() + capacity.waitMs; ; await until(sleep(100), signal)) {
       const used = this.inUse(project)
       this.requireQuota(project, 'sandboxes', used.sandboxes + 1)
       this.requireQuota(project, 'memoryMiB', limits.memoryMiB && used.memoryMiB + memoryMiB)
-      const shortage = this.#shortage(memoryMiB)
+      const shortage = this.#shortage(1, memoryMiB)
       if (!shortage) break
       if (performance.now() < giveUpAt) continue
       throw new HutchError('host_full', `The host is full: ${shortage}.`, 'Kill a sandbox, or try again later.')
     }
-    const claim = { project, memoryMiB, countedUntil: performance.now() }
-    this.#claims.add(claim)
-    return { [Symbol.dispose]: () => void (this.#claims.delete(claim) && this.#count(claim)) }
+    this.#claims.set(id, { project, memoryMiB, countedUntil: performance.now() })
+  }
+
+  release(id: string): void {
+    const claim = this.#claims.get(id)
+    this.#claims.delete(id)
+    if (claim) this.#count(claim)
+  }
+
+  /** Whether the host could take `count` more sandboxes of this size. */
+  hasRoom(count: number, memoryMiB: number): boolean {
+    return this.#shortage(count, count * memoryMiB) === undefined
   }
 
   /** By one project, or by all. */
   inUse(project?: string): { sandboxes: number; memoryMiB: number } {
-    const claims = [...this.#claims].filter((claim) => project === undefined || claim.project === project)
+    const claims = [...this.#claims.values()].filter((claim) => project === undefined || claim.project === project)
     return { sandboxes: claims.length, memoryMiB: claims.reduce((sum, claim) => sum + claim.memoryMiB, 0) }
   }
 
   /** Brings the projects' stored totals up to now. */
   settle(): void {
-    for (const claim of this.#claims) this.#count(claim)
+    for (const claim of this.#claims.values()) this.#count(claim)
   }
 
   #count(claim: Claim): void {
@@ -91,11 +101,12 @@ export class Capacity {
     return this.config().capacity.memoryMiB ?? hostMemoryMiB() * OVERCOMMIT
   }
 
-  #shortage(wantedMiB: number): string | undefined {
+  #shortage(count: number, wantedMiB: number): string | undefined {
     const { sandboxes, memoryMiB } = this.inUse()
     const { bavail, bsize } = statfsSync(this.folder)
     const most = this.#promisableMiB()
-    if (sandboxes >= this.config().capacity.sandboxes) return `it runs ${sandboxes} sandboxes (capacity.sandboxes)`
+    if (sandboxes + count > this.config().capacity.sandboxes)
+      return `it runs ${sandboxes} sandboxes (capacity.sandboxes)`
     if (memoryMiB + wantedMiB > most) return `its sandboxes have ${memoryMiB} of ${most} MiB (capacity.memoryMiB)`
     // macOS counts its caches as used.
     if (process.platform === 'linux' && freemem() < SPARE_MIB * MIB)

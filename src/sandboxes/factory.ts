@@ -11,7 +11,7 @@ import type { Job, Recipe } from '../templates/image-cache.js'
 import type { Templates } from '../templates/templates.js'
 import { chooseLimits, requireCapability } from './capabilities.js'
 import type { Capacity } from './capacity.js'
-import type { SandboxRecord, StoredRecord } from './records.js'
+import { lifetimeOf, type SandboxRecord, type StoredRecord } from './records.js'
 import { Sandbox } from './sandbox.js'
 
 /** A machine starts while its source is being written, so the file is first made sparse and large enough for any. */
@@ -24,7 +24,7 @@ export interface Tenant {
   allowsWeakIsolation: boolean
 }
 
-export interface SandboxRequest extends Omit<CreateSandbox, 'template'> {
+export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapshot'> {
   template: Recipe
   /** A session's sandbox has no lifetime of its own. It runs while it is held. */
   forSession?: boolean
@@ -55,30 +55,27 @@ export class SandboxFactory {
     const limits = chooseLimits(name, backend, request, defaultLimits(config(), isolation))
     capacity.requirePossible(limits)
     const { digest } = await templates.pin(backend.imageFor(template, limits), job)
+    const id = newId()
     return {
-      ...{ id: newId(), project: tenant.project, backend: name, isolation, ...limits, sudo, envs, metadata },
+      ...{ id, folder: id, project: tenant.project, backend: name, isolation, ...limits, sudo, envs, metadata },
       ...{ template: template.name, templateDigest: digest, createdAt: Date.now(), hasSource: false, epoch: 0 },
-      ...(forSession ? { cwd: WORKSPACE, expiresAt: null } : { cwd: USER_HOME, expiresAt: 0 }),
+      ...{ ...lifetimeOf(request), expiresAt: null, paused: false, unfinished: true },
+      ...(forSession ? { role: 'session', cwd: WORKSPACE } : { role: 'sandbox', cwd: USER_HOME }),
     }
   }
 
-  async makeFolder({ id }: SandboxRecord): Promise<void> {
-    await mkdir(this.#folderOf(id), { recursive: true, mode: 0o700 })
-    const source = await open(join(this.#folderOf(id), SOURCE_FILE), 'wx')
+  async makeFolder({ folder }: Sandbox): Promise<void> {
+    await mkdir(folder, { recursive: true, mode: 0o700 })
+    const source = await open(join(folder, SOURCE_FILE), 'wx')
     await source.truncate(MAX_SOURCE_BYTES).finally(() => source.close())
   }
 
-  removeFolder({ id, backend }: SandboxRecord): Promise<void> {
-    return this.options.backends[backend].remove(this.#folderOf(id))
-  }
-
   load(stored: StoredRecord): Sandbox {
-    const { id, backend: name } = stored.value
-    const backend = this.options.backends[name]
+    const backend = this.options.backends[stored.value.backend]
     return new Sandbox({
       stored,
       backend,
-      folder: this.#folderOf(id),
+      root: this.options.folder,
       launch: (job) => this.#launch(stored, backend, job),
     })
   }
@@ -86,16 +83,18 @@ export class SandboxFactory {
   async #launch(stored: StoredRecord, backend: Backend, job: Job): Promise<Machine> {
     const { templates, capacity } = this.options
     const isolation = await backend.isolation(job)
-    stored.update({ isolation, ...(stored.value.expiresAt === null && this.#sessionLimits(stored.value, isolation)) })
-    const { id, project, templateDigest, cpus, memoryMiB, diskMiB } = stored.value
+    stored.update({ isolation, ...(stored.value.role === 'session' && this.#sessionLimits(stored.value, isolation)) })
+    const { id, role, project, templateDigest, cpus, memoryMiB, diskMiB } = stored.value
     const limits = { cpus, memoryMiB, diskMiB }
-    const claim = await capacity.claim(project, limits, job.signal)
+    // A spare takes its room when it is handed out.
+    if (role !== 'spare') await capacity.claim(id, project, limits, job.signal)
     try {
-      const template = await templates.open(templateDigest)
-      const machine = await backend.start({ id, folder: this.#folderOf(id), template, ...limits }, job)
-      return { transport: machine.transport, stop: () => machine.stop().finally(() => claim[Symbol.dispose]()) }
+      const [template, folder] = [await templates.open(templateDigest), join(this.options.folder, stored.value.folder)]
+      const machine = await backend.start({ id, folder, template, ...limits }, job)
+      const stop = machine.stop.bind(machine)
+      return Object.assign(machine, { stop: () => stop().finally(() => capacity.release(id)) })
     } catch (error) {
-      claim[Symbol.dispose]()
+      capacity.release(id)
       throw error
     }
   }
@@ -104,10 +103,6 @@ export class SandboxFactory {
   #sessionLimits({ backend, diskMiB }: SandboxRecord, isolation: Isolation): Limits {
     const { backends, config } = this.options
     return { ...chooseLimits(backend, backends[backend], {}, defaultLimits(config(), isolation)), diskMiB }
-  }
-
-  #folderOf(id: string): string {
-    return join(this.options.folder, id)
   }
 }
 

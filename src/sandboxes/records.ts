@@ -1,10 +1,29 @@
 import type { Limits } from '../backends/backend.js'
-import type { BackendName, Isolation } from '../protocol/sandbox-api.js'
+import type { BackendName, Isolation, Lifetime } from '../protocol/sandbox-api.js'
 import type { Database } from '../store/database.js'
+
+const DEFAULT_LIFETIME_MS = 5 * 60_000
+
+/** A `session`'s runs while it is held. A `spare` waits in the pool. The last two never run. */
+export type Role = 'sandbox' | 'session' | 'spare' | 'snapshot' | 'checkpoint'
+
+/** What was asked for, else what `parent` has, else the defaults. */
+export const lifetimeOf = (
+  asked: Lifetime,
+  parent?: SandboxRecord,
+): Pick<SandboxRecord, 'lifetimeMs' | 'onTimeout'> => ({
+  lifetimeMs: asked.timeoutMs ?? parent?.lifetimeMs ?? DEFAULT_LIFETIME_MS,
+  onTimeout: asked.onTimeout ?? parent?.onTimeout ?? 'kill',
+})
 
 /** All that is stored of a sandbox, besides its folder. */
 export interface SandboxRecord extends Limits {
   id: string
+  role: Role
+  /** It is being made or removed, and is of no use to a later daemon. */
+  unfinished: boolean
+  /** The name of its folder. A rewind gives it another. */
+  folder: string
   project: string
   backend: BackendName
   isolation: Isolation
@@ -15,8 +34,18 @@ export interface SandboxRecord extends Limits {
   envs: Record<string, string>
   metadata: Record<string, string>
   createdAt: number
-  /** Null for a session's. It is 0 while one is made or removed, so that the next daemon clears up after a crash. */
+  lifetimeMs: number
+  onTimeout: 'kill' | 'pause'
+  /** Null unless it is a sandbox whose lifetime is running. */
   expiresAt: number | null
+  paused: boolean
+  /** Its saved memory was dropped, and its owner has yet to hear of that. */
+  lostMemory?: boolean
+  /** Of a snapshot. */
+  name?: string | undefined
+  /** Of a checkpoint: what it takes on disk, and whether it is the only place of some work. */
+  bytes?: number
+  isKept?: boolean
   /** Whether its source has been written, and is to be mounted. */
   hasSource: boolean
   epoch: number
@@ -27,7 +56,7 @@ export class StoredRecord {
   private constructor(
     private readonly db: Database,
     /** Its place in the order of creation. */
-    readonly seq: number,
+    public seq: number,
     public value: Readonly<SandboxRecord>,
   ) {}
 
@@ -42,9 +71,24 @@ export class StoredRecord {
     return new StoredRecord(db, seq, value)
   }
 
-  update(change: Partial<SandboxRecord>): void {
-    this.value = { ...this.value, ...change }
-    this.db.run('UPDATE sandboxes SET json = ? WHERE seq = ?', JSON.stringify(this.value), this.seq)
+  update(change: Partial<SandboxRecord>): Readonly<SandboxRecord> {
+    const value = { ...this.value, ...change }
+    this.db.run(
+      'UPDATE sandboxes SET project = ?, json = ? WHERE seq = ?',
+      value.project,
+      JSON.stringify(value),
+      this.seq,
+    )
+    this.value = value
+    return value
+  }
+
+  /** Makes it the newest. Nothing may refer to it yet. */
+  moveToEnd(): void {
+    this.db.transaction(() => {
+      this.delete()
+      this.seq = StoredRecord.insert(this.db, this.value).seq
+    })
   }
 
   delete(): void {

@@ -1,67 +1,66 @@
-import { randomBytes } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
-import { type Backend, type Machine, SOURCE_FILE, type SourceWriter } from '../backends/backend.js'
+import { type Backend, type CopyOptions, type Machine, SOURCE_FILE, type SourceWriter } from '../backends/backend.js'
 import { stoppedError } from '../protocol/channel.js'
 import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
-import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
-import { type CallOptions, type Handlers, Peer, type Request, type Result } from '../protocol/peer.js'
+import type { GuestOperations, HostOperations } from '../protocol/operations.js'
+import type { CallOptions, Handlers, Request, Result } from '../protocol/peer.js'
 import type { Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.js'
 import type { Job } from '../templates/image-cache.js'
 import { requireCapability } from './capabilities.js'
 import type { SandboxRecord, StoredRecord } from './records.js'
+import { type Guest, Run } from './run.js'
 
 export type { SourceWriter }
 
-const START_MS = 60_000
-const SYNC_MS = 60_000
 const CALL_MS = 10 * 60_000
 
 export interface SandboxSpec {
   stored: StoredRecord
-  folder: string
+  /** Holds a folder for each sandbox. */
+  root: string
   backend: Backend
   /** Powers the machine on. */
   launch(job: Job): Promise<Machine>
 }
 
-type Guest = Peer<GuestOperations, HostOperations>
-
-/** From one power-on to the power-off after it. */
-interface Run {
-  guest: Promise<Guest>
-  /** Gives up a start that is under way. */
-  starting: AbortController
-}
-
 /**
- * A sandbox as the daemon holds it. It starts again from its disk if it has died: at any time in its lifetime, or, if it
- * is a session's, while someone holds it.
+ * A sandbox as the daemon holds it. Unless it is paused, it starts again from its disk if it has died: at any time in its
+ * lifetime, or, if it is a session's, while someone holds it.
  */
 export class Sandbox {
+  readonly stored: StoredRecord
+  readonly backend: Backend
   readonly #spec: SandboxSpec
   readonly #holders = new Set<{ onProgress: OnProgress }>()
   readonly #life = new AbortController()
   #run: Run | undefined
-  #writingSource = false
-  /** Resolves when the latest machine has gone, however that came about. */
   #lastRunOver: Promise<void> = Promise.resolve()
+  /** The last of the steps that need the sandbox to themselves, while there are any. */
+  #busy: Promise<unknown> | undefined
+  #writingSource = false
   #services: Partial<Handlers<HostOperations>> = {}
 
   constructor(spec: SandboxSpec) {
     this.#spec = spec
+    this.stored = spec.stored
+    this.backend = spec.backend
     setMaxListeners(0, this.#life.signal)
   }
 
   get record(): Readonly<SandboxRecord> {
-    return this.#spec.stored.value
+    return this.stored.value
   }
 
   get id(): string {
     return this.record.id
+  }
+
+  get folder(): string {
+    return join(this.#spec.root, this.record.folder)
   }
 
   /** Aborts when it is never to run again in this daemon. */
@@ -70,22 +69,28 @@ export class Sandbox {
   }
 
   get state(): SandboxInfo['state'] {
+    if (this.record.paused) return 'paused'
     return this.#run ? 'running' : 'stopped'
   }
 
+  /** Whether a harness in it is in a turn. */
+  get isServing(): boolean {
+    return Object.keys(this.#services).length > 0
+  }
+
   get info(): SandboxInfo {
-    const { id, template, backend, isolation, project, cpus, memoryMiB, diskMiB, metadata, createdAt, expiresAt } =
-      this.record
+    const { id, template, backend, isolation, project, cpus, memoryMiB, diskMiB, metadata, onTimeout } = this.record
+    const { createdAt, expiresAt } = this.record
     return {
-      ...{ id, state: this.state, template, backend, isolation, project, metadata },
-      ...{ capabilities: this.#spec.backend.capabilities(), cpus, memoryMiB, diskMiB },
+      ...{ id, state: this.state, template, backend, isolation, project, metadata, onTimeout },
+      ...{ capabilities: this.backend.capabilities(), cpus, memoryMiB, diskMiB },
       createdAt: new Date(createdAt).toISOString(),
       expiresAt: expiresAt === null ? null : new Date(expiresAt).toISOString(),
     }
   }
 
   require(capability: Capability): void {
-    requireCapability(this.record.backend, this.#spec.backend, capability)
+    requireCapability(this.record.backend, this.backend, capability)
   }
 
   async metrics(signal: AbortSignal): Promise<Metrics> {
@@ -95,7 +100,7 @@ export class Sandbox {
 
   /** What it takes on the host's disk, beyond its template. */
   diskBytes(): Promise<number> {
-    return this.#spec.backend.diskBytes(this.#spec.folder)
+    return this.backend.diskBytes(this.folder)
   }
 
   /** Has `write` give the source, once in the sandbox's life, and mounts it. The guest may start meanwhile. */
@@ -109,10 +114,10 @@ export class Sandbox {
     this.#writingSource = true
     // In the past, so that any edit gives a file a new time.
     const mtime = Math.floor(Date.now() / 1000) - 10
-    const file = await open(join(this.#spec.folder, SOURCE_FILE), 'r+')
-    await write(this.#spec.backend.sourceWriter(file.fd, mtime), mtime).finally(() => file.close())
+    const file = await open(join(this.folder, SOURCE_FILE), 'r+')
+    await write(this.backend.sourceWriter(file.fd, mtime), mtime).finally(() => file.close())
     await this.call('workspace.mount', null, { signal })
-    this.#spec.stored.update({ hasSource: true })
+    this.stored.update({ hasSource: true })
   }
 
   /** Reports the progress of its starts until disposed. When the last hold on a session's sandbox goes, it stops. */
@@ -122,7 +127,7 @@ export class Sandbox {
     return {
       [Symbol.asyncDispose]: async () => {
         this.#holders.delete(holder)
-        if (!this.#mayRun) await this.#stop(stoppedError(), { sync: true })
+        if (!this.#mayRun) await this.alone(async () => this.#mayRun || this.#stop(stoppedError(), { sync: true }))
       },
     }
   }
@@ -132,9 +137,54 @@ export class Sandbox {
   }
 
   /** Stops it for as long as this daemon lives. All that waits on it fails with `reason`. */
-  end(reason: HutchError, options: { sync: boolean }): Promise<void> {
+  async end(reason: HutchError, { sync }: { sync: boolean }): Promise<void> {
     this.#life.abort(reason)
-    return this.#stop(reason, options)
+    // What is being saved is waited for if it is to be kept, and cut short if not.
+    if (!sync) await this.#stop(reason, { sync })
+    await this.alone(() => this.#stop(reason, { sync }))
+  }
+
+  /** Saves what the backend can, and frees the machine. If that fails, it runs on. */
+  pause(): Promise<void> {
+    return this.alone(async () => {
+      if (this.ended.aborted) throw abortError(this.ended)
+      await this.#rest(PAUSED, () => this.stored.update({ paused: true, expiresAt: null }))
+    })
+  }
+
+  /** Fills the empty folders of other sandboxes with copies of this one, as it is at one moment. */
+  copyTo(folders: string[], options: CopyOptions): Promise<void> {
+    return this.alone(async () => {
+      if (this.ended.aborted) throw abortError(this.ended)
+      const run = this.#run
+      const machine = await run?.machine
+      if (run && machine?.canCopy) {
+        const copy = (): Promise<void> => machine.copyTo(folders, options)
+        return run.whileFrozen(copy, { silent: options.memory && machine.hibernate !== undefined })
+      }
+      // A machine whose chain of layers is at its longest is restarted, which flattens that.
+      await this.#rest(stoppedError())
+      await this.backend
+        .copy({ ...this.record, folder: this.folder }, folders, options)
+        .finally(() => run && this.#powerOn())
+    })
+  }
+
+  /** Stops it, and calls `swap` while nothing has its folder open. */
+  replaceFolder(swap: () => void): Promise<void> {
+    return this.alone(() => this.#stop(REWOUND, { sync: true }).then(swap))
+  }
+
+  /** Runs `work` once no other such step is under way. Calls wait meanwhile. */
+  alone<T>(work: () => Promise<T>): Promise<T> {
+    const result = (this.#busy ?? Promise.resolve()).then(work)
+    const busy = result
+      .catch(() => {})
+      .then(() => {
+        if (this.#busy === busy) this.#busy = undefined
+      })
+    this.#busy = busy
+    return result
   }
 
   /** Calls the guest, starting it if need be. A guest may stall on purpose, so a call has a deadline unless that is 0. */
@@ -160,70 +210,65 @@ export class Sandbox {
 
   /** Has a running guest write out its disk. Since calls are handled in order, it has then seen every cancel too. */
   async sync(): Promise<void> {
-    if (this.#run) await syncQuietly(this.#run)
+    await this.alone(async () => this.#run?.sync())
   }
 
   get #mayRun(): boolean {
-    return this.record.expiresAt !== null || this.#holders.size > 0
+    return this.record.role !== 'session' || this.#holders.size > 0
   }
 
-  #guest(signal: AbortSignal | undefined): Promise<Guest> {
-    if (this.ended.aborted) throw abortError(this.ended)
-    if (!this.#mayRun) {
-      throw new HutchError('sandbox_stopped', 'The sandbox is not held by an open session.', 'Resume its session.')
+  async #guest(signal: AbortSignal | undefined): Promise<Guest> {
+    for (;;) {
+      while (this.#busy) await until(this.#busy, signal)
+      if (this.ended.aborted) throw abortError(this.ended)
+      if (this.record.paused) throw PAUSED
+      if (!this.#mayRun) {
+        throw new HutchError('sandbox_stopped', 'The sandbox is not held by an open session.', 'Resume its session.')
+      }
+      const guest = await until((this.#run ?? this.#powerOn()).guest, signal)
+      if (!this.#busy) return guest
     }
-    this.#run ??= this.#powerOn()
-    return until(this.#run.guest, signal)
   }
 
   #powerOn(): Run {
-    const starting = new AbortController()
     const onProgress: OnProgress = (progress) => {
       for (const holder of this.#holders) holder.onProgress(progress)
     }
-    const launched = this.#lastRunOver.then(() => this.#spec.launch({ signal: starting.signal, onProgress }))
-    const guest = launched.then((machine) => this.#greet(machine, starting.signal))
-    this.#lastRunOver = (async () => {
-      await guest.then(({ channel }) => channel.closed).catch(() => {})
-      if (this.#run?.guest === guest) this.#run = undefined
-      await launched.then((machine) => machine.stop()).catch(() => {})
-    })()
-    return { guest, starting }
-  }
-
-  async #greet(machine: Machine, signal: AbortSignal): Promise<Guest> {
-    this.#spec.stored.update({ epoch: this.record.epoch + 1 })
-    const { id, epoch, sudo, cwd, envs } = this.record
-    const guest: Guest = new Peer(machine.transport, {
-      role: { side: 'host', epoch },
-      calls: guestOperations,
-      serves: hostOperations,
+    const before = this.#lastRunOver
+    const run = new Run({
+      record: () => this.record,
+      nextEpoch: () => this.stored.update({ epoch: this.record.epoch + 1 }).epoch,
       handlers: () => this.#services,
+      launch: (signal) => before.then(() => this.#spec.launch({ signal, onProgress })),
     })
-    using limit = deadline(START_MS, timeoutError('Starting the sandbox', START_MS), signal)
-    await until(guest.channel.ready, limit.signal)
-    const request = { nowMs: Date.now(), hostname: id, sudo, cwd, envs }
-    await guest.call('machine.start', request, { signal: limit.signal, input: [{ head: null, body: randomBytes(64) }] })
-    if (this.record.hasSource) await guest.call('workspace.mount', null, limit)
-    return guest
+    this.#run = run
+    this.#lastRunOver = run.over
+    void run.ended.then(() => {
+      if (this.#run === run) this.#run = undefined
+    })
+    return run
   }
 
-  async #stop(reason: HutchError, { sync }: { sync: boolean }): Promise<void> {
+  /** Stops the machine, with its memory saved if the backend can. `commit` is called as soon as it has been. */
+  async #rest(reason: HutchError, commit = (): void => {}): Promise<void> {
+    const run = this.#run
+    const machine = await run?.machine
+    if (machine?.hibernate) await run?.whileFrozen(async () => machine.hibernate?.(), { silent: true, last: true })
+    commit()
+    await this.#stop(reason, { sync: !machine?.hibernate })
+  }
+
+  async #stop(reason: HutchError, options: { sync: boolean }): Promise<void> {
     const [run, over] = [this.#run, this.#lastRunOver]
     this.#run = undefined
-    if (run) {
-      run.starting.abort(reason)
-      if (sync) await syncQuietly(run)
-      await run.guest.then(({ channel }) => channel.close(reason)).catch(() => {})
-    }
+    await run?.stop(reason, options)
     await over
   }
 }
 
-/** A guest that has died or stalls cannot be synced. Its journal keeps the disk usable all the same. */
-async function syncQuietly({ guest }: Run): Promise<void> {
-  using limit = deadline(SYNC_MS, timeoutError('Writing out the disk', SYNC_MS))
-  await until(guest, limit.signal)
-    .then((peer) => peer.call('machine.sync', null, limit))
-    .catch(() => {})
-}
+const PAUSED = new HutchError('sandbox_paused', 'The sandbox is paused.', 'Resume it, or connect to it.')
+const REWOUND = new HutchError(
+  'sandbox_stopped',
+  'The session was rewound.',
+  'Its sandbox starts again on the next use.',
+)

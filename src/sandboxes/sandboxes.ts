@@ -1,178 +1,225 @@
 import { HutchError } from '../protocol/errors.js'
-import type { SandboxFilter, SandboxPage } from '../protocol/sandbox-api.js'
+import type { CreateSandbox, Lifetime, SandboxFilter, SandboxPage } from '../protocol/sandbox-api.js'
+import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
 import { findByPrefix } from '../store/ids.js'
 import { LOCAL_PROJECT, type Projects } from '../store/projects.js'
 import type { Job } from '../templates/image-cache.js'
 import type { Capacity } from './capacity.js'
-import type { SandboxFactory, SandboxRequest, Tenant } from './factory.js'
-import { StoredRecord } from './records.js'
+import { Copies } from './copies.js'
+import { requireIsolation, type SandboxFactory, type SandboxRequest, type Tenant } from './factory.js'
+import { Pool, type Spare } from './pool.js'
+import { lifetimeOf, type SandboxRecord } from './records.js'
+import { Registry } from './registry.js'
 import type { Sandbox } from './sandbox.js'
 
-const DEFAULT_LIFETIME_MS = 5 * 60_000
+type CopyRequest = Lifetime & Pick<CreateSandbox, 'envs' | 'metadata'>
 
-interface Entry {
-  sandbox: Sandbox
-  stored: StoredRecord
-  /** It is still being made, and has neither a lifetime nor a place in any list. */
-  isNew?: boolean
-  removal?: Promise<void>
-}
-
-/** Every sandbox of a home, running or not. */
+/** The lives of a home's sandboxes. */
 export class Sandboxes {
-  /** Oldest first. */
-  readonly #entries = new Map<string, Entry>()
-  #planning = 0
+  readonly registry: Registry
+  readonly copies: Copies
+  readonly pool: Pool
+  readonly #expiring = new Set<Sandbox>()
+  #making = 0
 
   constructor(
-    private readonly db: Database,
+    db: Database,
     private readonly factory: SandboxFactory,
     private readonly capacity: Capacity,
     private readonly projects: Projects,
+    config: () => Config,
   ) {
-    for (const stored of StoredRecord.all(db))
-      this.#entries.set(stored.value.id, { stored, sandbox: factory.load(stored) })
+    this.registry = new Registry(db, factory, capacity)
+    this.copies = new Copies(db, this.registry)
+    this.pool = new Pool(this.registry, factory, capacity, config)
   }
 
   /** Makes a sandbox and starts it. A session's starts when it is first held. */
-  async create(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Sandbox> {
-    const entry = await this.#record(request, tenant, job)
-    const { sandbox, stored } = entry
-    try {
-      await this.factory.makeFolder(sandbox.record)
-      if (!request.forSession) {
-        await using _ = sandbox.hold(job.onProgress)
-        await sandbox.start(job.signal)
-        stored.update({ expiresAt: Date.now() + (request.timeoutMs ?? DEFAULT_LIFETIME_MS) })
-      }
-    } catch (error) {
-      await this.#remove(entry, KILLED)
-      throw error
+  create(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Sandbox> {
+    return this.#make(async () => {
+      const record = await this.factory.plan(request, tenant, job)
+      const spare = record.role === 'sandbox' && this.pool.take(record)
+      if (spare) return this.#adopt(spare, record, job)
+      return this.registry.add([record], async (added) => {
+        const [sandbox] = added as [Sandbox]
+        await this.factory.makeFolder(sandbox)
+        await this.#launch(added, job)
+        return sandbox
+      })
+    })
+  }
+
+  /** Starts `count` copies of a sandbox or a snapshot: all of them, or none. */
+  fork(source: Sandbox, count: number, request: CopyRequest, tenant: Tenant, job: Job): Promise<Sandbox[]> {
+    const { record } = source
+    requireIsolation(tenant, record.isolation)
+    const change: Partial<SandboxRecord> = {
+      ...{
+        role: 'sandbox',
+        project: tenant.project,
+        ...lifetimeOf(request, record.role === 'sandbox' ? record : undefined),
+      },
+      envs: { ...record.envs, ...request.envs },
+      metadata: request.metadata ?? record.metadata,
     }
-    entry.isNew = false
-    this.projects.countCreation(tenant.project)
-    return sandbox
+    return this.#make(() =>
+      this.copies.make(source, Array(count).fill(change), { memory: true, durable: false }, async (copies) => {
+        tellIfDiskOnly(source, job)
+        await this.#launch(copies, job)
+        return copies
+      }),
+    )
   }
 
   /** By its id, or by a start of it that no other has. Another project's is as good as none. */
   find(reference: string, project: string): Sandbox {
-    const matching = (prefix: string): Entry[] =>
+    const matching = (prefix: string): Sandbox[] =>
       this.#visibleTo(project).filter(
-        ({ sandbox: { id, record } }) => id === prefix || (id.startsWith(prefix) && record.expiresAt !== null),
+        ({ id, record }) => id === prefix || (id.startsWith(prefix) && record.role === 'sandbox'),
       )
     const hint =
       'It may have been killed, or have reached the end of its lifetime. "hutch sandbox list" shows the rest.'
-    return findByPrefix(reference, matching, 'sandbox', hint).sandbox
+    return findByPrefix(reference, matching, 'sandbox', hint)
   }
 
   /** Newest first, without those of sessions. */
   list({ state, metadata = {}, limit, cursor }: SandboxFilter, project: string): SandboxPage {
     const before = cursor === undefined ? Infinity : readCursor(cursor)
     const matches = this.#visibleTo(project)
-      .filter(({ stored: { seq, value } }) => seq < before && value.expiresAt !== null)
-      .filter(({ sandbox }) => Object.entries(metadata).every(([key, value]) => sandbox.record.metadata[key] === value))
-      .filter(({ sandbox }) => state === undefined || sandbox.state === state)
-      .reverse()
+      .filter(({ stored, record }) => stored.seq < before && record.role === 'sandbox')
+      .filter(({ record }) => Object.entries(metadata).every(([key, value]) => record.metadata[key] === value))
+      .filter((sandbox) => state === undefined || sandbox.state === state)
+      .sort((a, b) => b.stored.seq - a.stored.seq)
     const last = matches.length > limit ? matches[limit - 1] : undefined
     const nextCursor = last && Buffer.from(`before:${last.stored.seq}`).toString('base64url')
-    return { items: matches.slice(0, limit).map(({ sandbox }) => sandbox.info), nextCursor }
+    return { items: matches.slice(0, limit).map(({ info }) => info), nextCursor }
   }
 
-  /** Lets it live for `ms` from now. */
+  /** Lets it live for `ms` from now, or from when it is resumed. */
   setLifetime(sandbox: Sandbox, ms: number): void {
     requireOwnLifetime(sandbox)
-    this.#entries.get(sandbox.id)?.stored.update({ expiresAt: Date.now() + ms })
+    sandbox.stored.update({ lifetimeMs: ms, expiresAt: sandbox.record.paused ? null : Date.now() + ms })
+  }
+
+  async pause(sandbox: Sandbox, job: Job): Promise<void> {
+    requireOwnLifetime(sandbox)
+    tellIfDiskOnly(sandbox, job)
+    await sandbox.pause()
+  }
+
+  /** Starts it if it is paused or has stopped. A paused one begins its lifetime again. */
+  async resume(sandbox: Sandbox, job: Job): Promise<void> {
+    const wasPaused = await sandbox.alone(async () => {
+      const { paused, lifetimeMs, lostMemory } = sandbox.record
+      // With a lifetime, in case the daemon dies. It is begun again below, since starting takes a part of it.
+      if (paused)
+        sandbox.stored.update({ paused: false, lostMemory: false, expiresAt: Date.now() + lifetimeMs + 600_000 })
+      if (lostMemory) job.onProgress({ level: 'notice', text: MEMORY_DROPPED })
+      return paused
+    })
+    await using _ = sandbox.hold(job.onProgress)
+    try {
+      await sandbox.start(job.signal)
+    } catch (error) {
+      if (wasPaused) await sandbox.pause().catch(() => {})
+      throw error
+    }
+    if (wasPaused) this.setLifetime(sandbox, sandbox.record.lifetimeMs)
   }
 
   kill(sandbox: Sandbox): Promise<void> {
     requireOwnLifetime(sandbox)
-    return this.remove(sandbox.id)
+    return this.registry.remove(sandbox)
   }
 
-  /** Stops a sandbox, also a session's, and removes it with its disk. */
-  async remove(id: string): Promise<void> {
-    const entry = this.#entries.get(id)
-    if (entry) await this.#remove(entry, KILLED)
+  /** Ends or pauses those whose time is up, and tends the pool. It goes by the calendar, so no restart extends a life. */
+  async tick(): Promise<void> {
+    const due = this.registry.withRole('sandbox').filter((sandbox) => isDue(sandbox) && !this.#expiring.has(sandbox))
+    await Promise.all([...due.map((sandbox) => this.#expire(sandbox)), this.#making === 0 && this.pool.tend()])
   }
 
-  /** Removes those whose time is up. It goes by the calendar, so neither a restart nor a sleeping host extends a life. */
-  async removeExpired(): Promise<void> {
-    const expired = [...this.#entries.values()].filter((entry) => !entry.isNew && isExpired(entry))
-    await Promise.all(expired.map((entry) => this.#remove(entry, EXPIRED)))
+  /** Whether something stands on this pinned image, or may be about to. */
+  uses(digest: string): boolean {
+    const needs = ({ record, backend, folder }: Sandbox): boolean =>
+      record.templateDigest === digest || backend.savedMemory(folder)?.runtime === digest
+    return this.#making > 0 || this.registry.all().some(needs)
   }
 
-  all(): Sandbox[] {
-    return [...this.#entries.values()].map(({ sandbox }) => sandbox)
+  async #expire(sandbox: Sandbox): Promise<void> {
+    this.#expiring.add(sandbox)
+    // One that cannot be saved keeps its files all the same.
+    const pause = (): Promise<void> =>
+      sandbox.pause().catch(() => sandbox.replaceFolder(() => {}).then(() => sandbox.pause()))
+    const ending = sandbox.record.onTimeout === 'pause' ? pause() : this.registry.remove(sandbox, EXPIRED)
+    await ending.finally(() => this.#expiring.delete(sandbox))
   }
 
-  diskMiBOf(project: string): number {
-    const own = [...this.#entries.values()].filter(
-      ({ stored, removal }) => stored.value.project === project && !removal,
-    )
-    return own.reduce((sum, { stored }) => sum + (stored.value.diskMiB ?? 0), 0)
+  async #make<T>(work: () => Promise<T>): Promise<T> {
+    this.#making += 1
+    return work().finally(() => {
+      this.#making -= 1
+    })
   }
 
-  /** Whether a sandbox stands on this build of a template, or may be about to. */
-  uses(templateDigest: string): boolean {
-    return this.#planning > 0 || this.all().some(({ record }) => record.templateDigest === templateDigest)
-  }
-
-  /** Stops every sandbox, with its disk written out. */
-  async stopAll(): Promise<void> {
-    const stop = ({ sandbox, removal }: Entry): Promise<void> => removal ?? sandbox.end(DAEMON_STOPPED, { sync: true })
-    await Promise.allSettled([...this.#entries.values()].map(stop))
-  }
-
-  async #record(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Entry> {
-    this.#planning += 1
-    try {
-      const record = await this.factory.plan(request, tenant, job)
-      this.capacity.requireQuota(
-        record.project,
-        'diskMiB',
-        record.diskMiB && this.diskMiBOf(record.project) + record.diskMiB,
-      )
-      const stored = StoredRecord.insert(this.db, record)
-      const entry = { stored, sandbox: this.factory.load(stored), isNew: true }
-      this.#entries.set(record.id, entry)
-      return entry
-    } finally {
-      this.#planning -= 1
+  /** Starts new sandboxes, and gives them their lifetimes and their places in the list. */
+  async #launch(sandboxes: Sandbox[], job: Job): Promise<void> {
+    const told = new Set<string>()
+    const start = async (sandbox: Sandbox): Promise<void> => {
+      await using _ = sandbox.hold((progress) => told.size < told.add(progress.text).size && job.onProgress(progress))
+      await sandbox.start(job.signal)
+    }
+    await Promise.all(sandboxes.filter(({ record }) => record.role === 'sandbox').map(start))
+    for (const { stored, record } of sandboxes) {
+      stored.update({ unfinished: false, expiresAt: record.role === 'sandbox' ? Date.now() + record.lifetimeMs : null })
+      this.projects.countCreation(record.project)
     }
   }
 
-  #visibleTo(project: string): Entry[] {
-    return [...this.#entries.values()].filter(
-      (entry) => !entry.isNew && !isExpired(entry) && [LOCAL_PROJECT, entry.stored.value.project].includes(project),
-    )
+  async #adopt({ sandbox, notices }: Spare, record: SandboxRecord, job: Job): Promise<Sandbox> {
+    try {
+      this.registry.requireDisk(record)
+      const { id, folder, epoch } = sandbox.record
+      sandbox.stored.update({ ...record, id, folder, epoch, unfinished: true })
+      sandbox.stored.moveToEnd()
+      await this.capacity.claim(id, record.project, record, job.signal)
+      if (Object.keys(record.envs).length > 0) await sandbox.call('machine.configure', { envs: record.envs }, job)
+      notices.forEach(job.onProgress)
+      await this.#launch([sandbox], job)
+      return sandbox
+    } catch (error) {
+      await this.registry.remove(sandbox)
+      throw error
+    }
   }
 
-  #remove(entry: Entry, reason: HutchError): Promise<void> {
-    const { sandbox, stored } = entry
-    entry.removal ??= (async () => {
-      stored.update({ expiresAt: 0 })
-      await sandbox.end(reason, { sync: false })
-      // If this fails, the record stays, and the next daemon tries again.
-      await this.factory.removeFolder(stored.value).finally(() => this.#entries.delete(sandbox.id))
-      stored.delete()
-    })()
-    return entry.removal
+  #visibleTo(project: string): Sandbox[] {
+    return this.registry
+      .withRole('sandbox', 'session')
+      .filter((sandbox) => !(isDue(sandbox) && sandbox.record.onTimeout === 'kill'))
+      .filter(({ record }) => [LOCAL_PROJECT, record.project].includes(project))
   }
 }
 
-const KILLED = new HutchError('sandbox_stopped', 'The sandbox was killed.', 'Create another.')
 const EXPIRED = new HutchError(
   'sandbox_stopped',
   'The sandbox reached the end of its lifetime.',
   'Give it a longer timeoutMs.',
 )
-const DAEMON_STOPPED = new HutchError('sandbox_stopped', 'The daemon has stopped.', 'The next use starts both again.')
 
-const isExpired = ({ stored: { value } }: Entry): boolean => value.expiresAt !== null && value.expiresAt <= Date.now()
+const MEMORY_DROPPED =
+  'Its saved memory was dropped, for its age or the disk budget: files are kept, processes are not.'
+
+const isDue = ({ record: { expiresAt } }: Sandbox): boolean => expiresAt !== null && expiresAt <= Date.now()
+
+export function tellIfDiskOnly({ backend, record }: Sandbox, job: Job): void {
+  const text = `The ${record.backend} backend saves files here, and not memory or processes.`
+  if (!backend.capabilities().includes('saveMemory')) job.onProgress({ level: 'notice', text })
+  else if (record.role === 'snapshot' && record.lostMemory) job.onProgress({ level: 'notice', text: MEMORY_DROPPED })
+}
 
 function requireOwnLifetime({ id, record }: Sandbox): void {
-  if (record.expiresAt !== null) return
+  if (record.role === 'sandbox') return
   throw new HutchError('conflict', `The sandbox ${id} lasts as long as its session.`, 'Close or remove the session.')
 }
 

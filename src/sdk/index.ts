@@ -1,10 +1,17 @@
-export type { Diff, FileChange, FileVersion, SessionInfo } from '../protocol/api.js'
+export type { CheckpointInfo, Diff, FileChange, FileVersion, SessionInfo } from '../protocol/api.js'
 export type { CodeContext, CodeError, Language } from '../protocol/code-schemas.js'
 export type { CommandInfo, SignalName, TerminalSize } from '../protocol/command-schemas.js'
 export { type ErrorCode, HutchError } from '../protocol/errors.js'
 export type { Progress, SessionEvent, Usage } from '../protocol/events.js'
 export type { FileEntry, FileEvent, SearchResult, TransferResult } from '../protocol/file-schemas.js'
-export type { BackendInfo, BackendName, Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.js'
+export type {
+  BackendInfo,
+  BackendName,
+  Capability,
+  Metrics,
+  SandboxInfo,
+  SnapshotInfo,
+} from '../protocol/sandbox-api.js'
 export type { LeftOut } from '../protocol/schemas.js'
 export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
@@ -20,6 +27,7 @@ export type { Pty, PtyOptions } from './sandbox/pty.js'
 export {
   type ConnectOptions,
   type CreateOptions,
+  type ForkOptions,
   type ListOptions,
   Sandbox,
   type SandboxList,

@@ -1,4 +1,4 @@
-import type { Diff, SessionInfo } from '../protocol/api.js'
+import type { CheckpointInfo, Diff, SessionInfo } from '../protocol/api.js'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError, rethrow } from '../protocol/errors.js'
 import type { OnProgress, SessionEvent } from '../protocol/events.js'
@@ -81,7 +81,9 @@ export class Session implements AsyncDisposable {
     const onChange = (): void => {
       this.#reviewed = undefined
     }
-    this.sandbox = new Sandbox(new Link(hold.session.sandboxId, () => this.#connection(), onChange))
+    this.sandbox = new Sandbox(new Link(hold.session.sandboxId, () => this.#connection(), onChange), {
+      onProgress: options.onProgress,
+    })
   }
 
   /** Starts a sandbox and copies a folder into it. The folder itself is untouched until `apply`. */
@@ -120,6 +122,22 @@ export class Session implements AsyncDisposable {
   /** Deletes a session that nobody has open, with any changes that were not applied. */
   static async remove(id: string, options: ConnectionOptions = {}): Promise<void> {
     await Client.for(options).json('DELETE', routeOf('session', id))
+  }
+
+  /** These three do what their namesakes do, without opening the session. */
+  static async checkpoints(id: string, options: ConnectionOptions = {}): Promise<CheckpointInfo[]> {
+    return Client.for(options).json('GET', `${routeOf('session', id)}/checkpoints`)
+  }
+
+  static async rewind(id: string, turn: number, options: ConnectionOptions = {}): Promise<void> {
+    await Client.for(options).json('POST', `${routeOf('session', id)}/rewind`, { json: { turn } })
+  }
+
+  static async fork(
+    id: string,
+    { turn, count, ...options }: { turn?: number; count?: number } & ConnectionOptions = {},
+  ): Promise<SessionInfo[]> {
+    return Client.for(options).json('POST', `${routeOf('session', id)}/forks`, { json: { turn, count } })
   }
 
   /**
@@ -175,6 +193,23 @@ export class Session implements AsyncDisposable {
     this.#reviewed = undefined
     await client.json('POST', `${route}/applied`)
     return result
+  }
+
+  /** The turns that `rewind` and `fork` can go to, oldest first. */
+  checkpoints(): Promise<CheckpointInfo[]> {
+    return Session.checkpoints(this.id, this.#options)
+  }
+
+  /** Returns files and conversation to how they were after `turn`, and ends the sandbox's processes. 0 is the start. */
+  async rewind(turn: number): Promise<void> {
+    this.#reviewed = undefined
+    await this.#connection().json('POST', `/sessions/${this.id}/rewind`, { json: { turn } })
+  }
+
+  /** Opens a new session with this one's files and conversation, as they stand or as they were after `turn`. */
+  async fork({ turn }: { turn?: number } = {}): Promise<Session> {
+    const [fork] = await Session.fork(this.id, { ...this.#options, turn })
+    return Session.resume(fork?.id ?? '', { ...this.#options, signal: undefined })
   }
 
   /** Stops the sandbox, unless another client holds the session too. Its files and conversation are kept. */

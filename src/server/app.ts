@@ -5,10 +5,12 @@ import { HutchError, httpStatusOf } from '../protocol/errors.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
 import { openApiDocument } from './openapi.js'
+import { checkpointRoutes } from './routes/checkpoints.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
 import { guestRoutes } from './routes/guest.js'
 import { projectRoutes } from './routes/projects.js'
 import { sandboxRoutes } from './routes/sandboxes.js'
+import { savingRoutes } from './routes/saving.js'
 import { sessionFileRoutes } from './routes/session-files.js'
 import { sessionRoutes } from './routes/sessions.js'
 
@@ -27,7 +29,15 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     )
   })
   app.route('/v1', daemonRoutes(core, daemon))
-  for (const routes of [projectRoutes, sandboxRoutes, guestRoutes, sessionRoutes, sessionFileRoutes]) {
+  for (const routes of [
+    projectRoutes,
+    sandboxRoutes,
+    savingRoutes,
+    guestRoutes,
+    sessionRoutes,
+    sessionFileRoutes,
+    checkpointRoutes,
+  ]) {
     app.route('/v1', routes(core))
   }
 

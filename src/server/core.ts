@@ -46,12 +46,12 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   const runtime = runtimeRecipe(cache, paths.agent)
   const supervisor = await Supervisor.takeOver(join(home, 'machines.fifo'))
   const backends = {
-    vm: new VmBackend(cache, runtime, supervisor, config),
+    vm: new VmBackend(cache, templates, runtime, supervisor, config),
     namespace: new NamespaceBackend(cache, runtime, supervisor),
   }
   const capacity = new Capacity(projects, config, home)
   const factory = new SandboxFactory({ folder: join(home, 'sandboxes'), templates, backends, capacity, config })
-  const sandboxes = new Sandboxes(db, factory, capacity, projects)
+  const sandboxes = new Sandboxes(db, factory, capacity, projects, config)
   return {
     ...{ db, config, keys, projects, cache, templates, backends, capacity, sandboxes },
     access: new Access(keys),

@@ -3,7 +3,9 @@ import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs'
 import type { Server } from 'node:http'
 import { dirname, join } from 'node:path'
 import { getRequestListener, type HttpBindings } from '@hono/node-server'
+import { HutchError } from '../protocol/errors.js'
 import { buildOf, cacheFolder, homeFolder, type ServeOptions, socketPath } from '../protocol/home.js'
+import { enforceRetention } from '../sandboxes/retention.js'
 import { tryLock } from '../store/lock.js'
 import { LOCAL_DOOR } from './access.js'
 import { createApp } from './app.js'
@@ -12,8 +14,10 @@ import { type Door, reported } from './http.js'
 import { createServer, listen, remoteDoor, urlOf } from './listeners.js'
 
 const IDLE_MS = 60_000
-const EXPIRY_MS = 250
+const TICK_MS = 250
 const USAGE_MS = 10_000
+
+const STOPPED = new HutchError('sandbox_stopped', 'The daemon has stopped.', 'The next use starts both again.')
 
 /**
  * Runs until it is told to stop or, unless it serves a port, until nothing has needed it for a while. Returns false at
@@ -32,6 +36,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   if (uid === process.getuid?.() && !(mode & 0o1000)) chmodSync(home, 0o700)
   const core = await createCore({ home, cache: cacheFolder(process.env), agent: join(dirname(entry), 'agent') })
   await core.sessions.removeUnfinished()
+  await core.sandboxes.registry.clearUp().catch(reported)
 
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
@@ -40,13 +45,19 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   const idle = setInterval(() => openRequests === 0 && !isNeeded() && stop(), IDLE_MS)
   const timers = [
     idle,
-    setInterval(() => core.sandboxes.removeExpired(), EXPIRY_MS),
+    setInterval(() => core.sandboxes.tick(), TICK_MS),
     setInterval(() => core.capacity.settle(), USAGE_MS),
+    setInterval(async () => enforceRetention(core.sandboxes.registry, core.config().saved), USAGE_MS),
   ]
 
   const build = buildOf(entry)
   const app = createApp(core, {
-    info: () => ({ pid: process.pid, build, idle: openRequests === 1 && !isNeeded() }),
+    info: () => ({
+      pid: process.pid,
+      build,
+      spares: core.sandboxes.pool.size,
+      idle: openRequests === 1 && !isNeeded(),
+    }),
     stop,
   })
   const servers: Server[] = []
@@ -87,7 +98,8 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 async function shutDown(core: Core, servers: Server[]): Promise<void> {
   for (const server of servers) server.close()
   await core.sessions.stopAll()
-  await core.sandboxes.stopAll()
+  await core.sandboxes.pool.drain()
+  await core.sandboxes.registry.stopAll(STOPPED)
   for (const server of servers) server.closeAllConnections()
   await core.cache.settled()
   core.sessions.collectGarbage()

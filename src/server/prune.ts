@@ -1,23 +1,30 @@
 import type { PruneReport } from '../protocol/api.js'
+import { enforceRetention } from '../sandboxes/retention.js'
 import { baseRecipe } from '../templates/base.js'
 import type { Core } from './core.js'
 
 /** Frees what no sandbox, session or next start needs. With `all`, the next start builds its images again. */
 export async function prune(core: Core, { all }: { all: boolean }): Promise<PruneReport> {
   const { cache, setup, templates, sandboxes, sessions } = core
+  await sandboxes.pool.drain()
   const backends = Object.values(core.backends)
   const current = await Promise.all(backends.map((backend) => backend.currentImages(baseRecipe)))
   const kept = all ? [] : [...setup.sources, ...current.flat()]
   const keptImages = await Promise.all(kept.map((recipe) => cache.open(recipe).catch(() => [])))
 
-  const removed = await templates.prune((digest) => sandboxes.uses(digest))
+  const removed = [
+    {
+      what: 'old saved memory and checkpoints',
+      bytes: await enforceRetention(sandboxes.registry, core.config().saved),
+    },
+  ]
+  removed.push(...(await templates.prune((digest) => sandboxes.uses(digest))))
   for (const backend of backends) removed.push(...(await backend.prune(keptImages.flat())))
   removed.push(...(await cache.prune(kept)))
   removed.push({ what: 'files of removed sessions', bytes: sessions.collectGarbage() })
 
   let sessionBytes = 0
-  for (const sandbox of sandboxes.all())
-    if (sandbox.record.expiresAt === null) sessionBytes += await sandbox.diskBytes()
+  for (const sandbox of sandboxes.registry.withRole('session', 'checkpoint')) sessionBytes += await sandbox.diskBytes()
   const freedBytes = removed.reduce((sum, { bytes }) => sum + bytes, 0)
   return { removed: removed.filter(({ bytes }) => bytes >= 64 * 1024), freedBytes, sessionBytes }
 }

@@ -6,10 +6,12 @@ import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
 import type { SourcePart } from '../protocol/schemas.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
+import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
 import { captureWorkspace } from './capture.js'
+import { type Checkpoint, Checkpoints } from './checkpoints.js'
 import { Diffs } from './diffs.js'
 import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
@@ -33,9 +35,11 @@ interface Running {
 export class Session {
   readonly log: EventLog
   readonly diffs: Diffs
+  readonly checkpoints: Checkpoints
   readonly #transcript: Transcript
   readonly #trees: Trees
   #running: Running | undefined
+  #isBetweenTurns = false
   #lastDiff: Promise<unknown> = Promise.resolve()
 
   constructor(
@@ -43,12 +47,14 @@ export class Session {
     readonly sandbox: Sandbox,
     private readonly db: Database,
     private readonly config: () => Config,
+    sandboxes: Sandboxes,
   ) {
     const blobs = new Blobs(db)
     this.log = new EventLog(db, info.id)
     this.#transcript = new Transcript(db, info.id)
     this.#trees = new Trees(db, blobs, info.id)
     this.diffs = new Diffs(db, blobs, this.#trees, info.id)
+    this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.#transcript)
 
     const { lastTurn } = this.#transcript
     const { last } = this.log
@@ -67,8 +73,7 @@ export class Session {
 
   /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */
   turn(request: TurnRequest, signal: AbortSignal): AsyncIterable<SessionEvent> {
-    this.#requireReady()
-    if (this.#running) throw new HutchError('busy', 'The session is in a turn already.', 'Wait for it, or cancel it.')
+    this.#requireIdle()
     const config = this.config()
     if (request.model) this.#setModel(request.model, config)
 
@@ -81,9 +86,10 @@ export class Session {
       stop.abort(cancelled())
       reading.abort()
     })
-    turn.recordPrompt(request.prompt)
     const finished = this.#run(turn, request, config, stop.signal)
-      .then((error) => {
+      .then(async (error) => {
+        turn.settleCalls(error)
+        await this.#checkpoint(turn, turn.number)
         this.#running = undefined
         turn.close(error)
       })
@@ -117,11 +123,40 @@ export class Session {
     return diff
   }
 
+  rewind(turn: number): Promise<void> {
+    return this.betweenTurns(() => this.checkpoints.rewind(turn))
+  }
+
+  /** The files and the conversation after `turn`, or as they stand. */
+  stateAt(turn: number | undefined): Pick<Checkpoint, 'disk' | 'messages'> {
+    return turn === undefined ? { disk: this.sandbox, messages: this.#transcript.ids() } : this.checkpoints.get(turn)
+  }
+
+  /** Runs `work` with no turn and no diff under way. */
+  betweenTurns<T>(work: () => Promise<T>): Promise<T> {
+    this.#requireIdle()
+    this.#isBetweenTurns = true
+    const result = this.#lastDiff.then(work).finally(() => {
+      this.#isBetweenTurns = false
+    })
+    this.#lastDiff = result.catch(() => {})
+    return result
+  }
+
+  /** A turn is worth more than its checkpoint, so a failure here is only told. */
+  async #checkpoint(turn: Turn, number: number): Promise<void> {
+    await this.checkpoints.take(number).catch((error) => {
+      turn.emit({ kind: 'notice', text: `No checkpoint was taken. ${HutchError.from(error).message}` })
+    })
+  }
+
   /** Resolves with what went wrong, if anything did. */
   async #run(turn: Turn, request: TurnRequest, config: Config, signal: AbortSignal): Promise<HutchError | undefined> {
     const { sandbox, info } = this
     const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
     const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
+    if (turn.number === 1) await this.#checkpoint(turn, 0)
+    turn.recordPrompt(request.prompt)
     using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
     try {
       const target = resolveTarget(info.model ?? undefined, config, request.variables)
@@ -138,6 +173,12 @@ export class Session {
     parseModel(model, config)
     this.db.run('UPDATE sessions SET model = ? WHERE id = ?', model, this.info.id)
     this.info.model = model
+  }
+
+  #requireIdle(): void {
+    this.#requireReady()
+    if (this.#running) throw new HutchError('busy', 'The session is in a turn already.', 'Wait for it, or cancel it.')
+    if (this.#isBetweenTurns) throw new HutchError('busy', 'The session is being rewound or forked.', 'Wait for that.')
   }
 
   #requireReady(): void {

@@ -9,11 +9,12 @@ import type { Database } from '../store/database.js'
 import { findByPrefix, newId } from '../store/ids.js'
 import { baseRecipe } from '../templates/base.js'
 import type { Job } from '../templates/image-cache.js'
+import { branchRows } from './branch.js'
 import { Session, type SessionRecord } from './session.js'
 import { interruptedError } from './turn.js'
 
 const SELECT = `SELECT sessions.id, sandbox_id AS sandboxId, dir, model, harness, json ->> 'backend' AS backend,
-  created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
+  parent_id AS parentId, created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
 
 const READY = `json ->> 'hasSource'`
 
@@ -44,9 +45,29 @@ export class Sessions {
     const request = { template: baseRecipe, backend, sudo: sudo ?? config.session.sudo, forSession: true }
     const sandbox = await this.sandboxes.create(request, tenant, job)
     const id = newId()
-    const sql = 'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at) VALUES (?, ?, ?, ?, ?, ?)'
-    this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString())
+    const sql =
+      'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id) VALUES (?, ?, ?, ?, ?, ?, ?)'
+    this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString(), id)
     return this.find(id, tenant.project)
+  }
+
+  /** Makes `count` sessions with the files and the conversation that `parent` has now, or had after `turn`. */
+  fork(parent: Session, { count, turn }: { count: number; turn?: number | undefined }): Promise<SessionRecord[]> {
+    const { project } = parent.sandbox.record
+    const changes = Array(count).fill({ role: 'session', isKept: undefined, bytes: undefined })
+    return parent.betweenTurns(async () => {
+      const { disk, messages } = parent.stateAt(turn)
+      return this.sandboxes.copies.make(disk, changes, { memory: false, durable: true }, async (copies) =>
+        this.db.transaction(() =>
+          copies.map(({ id: sandboxId, stored }) => {
+            const id = newId()
+            branchRows(this.db, parent.info.id, { id, sandboxId }, messages)
+            stored.update({ unfinished: false })
+            return this.find(id, project).info
+          }),
+        ),
+      )
+    })
   }
 
   /**
@@ -59,7 +80,7 @@ export class Sessions {
     const record = findByPrefix(reference, matching, 'session', '"hutch session list" shows them.')
     const session =
       this.#loaded.get(record.id) ??
-      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.config)
+      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.config, this.sandboxes)
     this.#loaded.set(record.id, session)
     return session
   }
@@ -115,8 +136,7 @@ export class Sessions {
   /** Removes the sessions that an earlier daemon left half made, or half removed. */
   async removeUnfinished(): Promise<void> {
     for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
-    const orphans = `SELECT id FROM sandboxes WHERE json ->> 'expiresAt' IS NULL EXCEPT SELECT sandbox_id FROM sessions`
-    for (const { id } of this.db.all<{ id: string }>(orphans)) await this.sandboxes.remove(id)
+    await this.#removeOrphans()
   }
 
   /** Drops the file contents that no tree and no diff refers to any more. Returns the bytes freed. */
@@ -136,9 +156,21 @@ export class Sessions {
     return [...this.#holds.values()].some((hold) => hold.session === session)
   }
 
-  async #remove({ id, sandboxId }: SessionRecord): Promise<void> {
+  async #remove({ id }: SessionRecord): Promise<void> {
     this.#loaded.delete(id)
     this.db.run('DELETE FROM sessions WHERE id = ?', id)
-    await this.sandboxes.remove(sandboxId)
+    await this.#removeOrphans()
+  }
+
+  /** Removes the disks that no session and no checkpoint has any more. */
+  async #removeOrphans(): Promise<void> {
+    const rows = this.db.all<{ id: string }>(
+      'SELECT sandbox_id AS id FROM sessions UNION SELECT sandbox_id FROM checkpoints',
+    )
+    const used = new Set(rows.map(({ id }) => id))
+    const { registry } = this.sandboxes
+    await Promise.all(
+      registry.withRole('session', 'checkpoint').flatMap((disk) => (used.has(disk.id) ? [] : registry.remove(disk))),
+    )
   }
 }

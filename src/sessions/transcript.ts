@@ -8,10 +8,35 @@ export class Transcript {
     private readonly sessionId: string,
   ) {}
 
-  /** The number of the latest turn, or 0. */
+  /** The number of the latest turn, or 0. A rewind gives no number back. */
   get lastTurn(): number {
     const sql = 'SELECT turn FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1'
     return this.db.get<{ turn: number }>(sql, this.sessionId)?.turn ?? 0
+  }
+
+  /** The last turn of the conversation as it stands. */
+  get currentTurn(): number {
+    const sql = 'SELECT max(turn) AS turn FROM messages WHERE session_id = ? AND active'
+    return this.db.get<{ turn: number | null }>(sql, this.sessionId)?.turn ?? 0
+  }
+
+  /** Names the conversation as it stands, as a JSON array. */
+  ids(): string {
+    const sql = 'SELECT json_group_array(id ORDER BY id) AS ids FROM messages WHERE session_id = ? AND active'
+    return this.db.get<{ ids: string }>(sql, this.sessionId)?.ids ?? '[]'
+  }
+
+  setIds(ids: string): void {
+    this.db.run(
+      'UPDATE messages SET active = id IN (SELECT value FROM json_each(?)) WHERE session_id = ?',
+      ids,
+      this.sessionId,
+    )
+  }
+
+  promptOf(turn: number): string {
+    const sql = `SELECT json ->> 'text' AS text FROM messages WHERE session_id = ? AND turn = ? ORDER BY id LIMIT 1`
+    return this.db.get<{ text: string }>(sql, this.sessionId, turn)?.text ?? ''
   }
 
   append(turn: number, message: Message): void {
@@ -20,13 +45,13 @@ export class Transcript {
   }
 
   messages(): Message[] {
-    return this.db.documents('SELECT json FROM messages WHERE session_id = ? ORDER BY id', this.sessionId)
+    return this.db.documents('SELECT json FROM messages WHERE session_id = ? AND active ORDER BY id', this.sessionId)
   }
 
   /** The calls of the latest reply that have no result yet. */
   openCalls(): ToolCall[] {
-    const sql = `SELECT json FROM messages WHERE session_id = ? AND id >= (
-      SELECT id FROM messages WHERE session_id = ? AND json ->> 'role' != 'tool' ORDER BY id DESC LIMIT 1) ORDER BY id`
+    const sql = `SELECT json FROM messages WHERE session_id = ? AND active AND id >= (
+      SELECT id FROM messages WHERE session_id = ? AND active AND json ->> 'role' != 'tool' ORDER BY id DESC LIMIT 1) ORDER BY id`
     const [reply, ...results] = this.db.documents<Message>(sql, this.sessionId, this.sessionId)
     const answered = new Set(results.map((result) => result.role === 'tool' && result.callId))
     return reply?.role === 'assistant' ? callsIn(reply.parts).filter(({ callId }) => !answered.has(callId)) : []

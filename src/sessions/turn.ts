@@ -13,7 +13,7 @@ export class Turn {
   readonly #usage: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 }
 
   constructor(
-    private readonly number: number,
+    readonly number: number,
     private readonly log: EventLog,
     readonly transcript: Transcript,
   ) {}
@@ -58,12 +58,16 @@ export class Turn {
     return this.#approvals.delete(approvalId)
   }
 
-  /** Ends the turn. Providers refuse a conversation in which a call has no result, so each open one gets one here. */
-  close(error?: HutchError): void {
+  /** Providers refuse a conversation in which a call has no result, so each open one gets one here. */
+  settleCalls(error?: HutchError): void {
     for (const call of this.transcript.openCalls()) {
       const why = error?.code === 'cancelled' ? 'The owner cancelled the turn' : 'The turn was interrupted'
       this.recordResult(call, `${why} before this call had a result. It may have run in part, or not at all.`, true)
     }
+  }
+
+  close(error?: HutchError): void {
+    this.settleCalls(error)
     if (error && error.code !== 'cancelled') this.emit({ kind: 'error', ...error.toJSON() })
     const reason = error ? (error.code === 'cancelled' ? 'cancelled' : 'failed') : 'completed'
     this.emit({ kind: 'done', reason, usage: this.#usage })

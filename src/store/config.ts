@@ -47,6 +47,15 @@ const configSchema = section({
     memoryMiB: z.number().int().positive().optional(),
     waitMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(5000),
   }),
+  pool: section({
+    size: z.number().int().min(0).max(64).default(2),
+    memoryMiB: z.number().int().nonnegative().default(2048),
+    idleMs: z.number().int().positive().default(300_000),
+  }),
+  saved: section({
+    maxAgeDays: z.number().nonnegative().default(30),
+    maxMiB: z.number().int().nonnegative().default(20_480),
+  }),
   vm: section({
     accelerator: word('auto', 'kvm', 'hvf', 'emulation').default('auto'),
     confine: z.boolean().default(true),

@@ -31,7 +31,19 @@ export const MIGRATIONS: readonly string[] = [
     dir TEXT NOT NULL,
     model TEXT,
     harness TEXT NOT NULL,
-    created_at TEXT NOT NULL
+    created_at TEXT NOT NULL,
+    parent_id TEXT,
+    -- The first session of those that were forked from one another. What one of them spends, all have spent.
+    family_id TEXT NOT NULL
+  ) STRICT;
+
+  -- messages is a JSON array of the ids of those that the conversation had.
+  CREATE TABLE checkpoints (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    turn INTEGER NOT NULL,
+    sandbox_id TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    messages TEXT NOT NULL,
+    PRIMARY KEY (session_id, turn)
   ) STRICT;
 
   CREATE TABLE events (
@@ -45,7 +57,9 @@ export const MIGRATIONS: readonly string[] = [
     id INTEGER PRIMARY KEY,
     session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     turn INTEGER NOT NULL,
-    json TEXT NOT NULL
+    json TEXT NOT NULL,
+    -- 0 while a rewind has left it behind.
+    active INTEGER NOT NULL DEFAULT 1
   ) STRICT;
   CREATE INDEX messages_by_session ON messages (session_id, id);
 

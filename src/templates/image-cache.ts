@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs'
-import { mkdir, mkdtemp, open, readdir, rename, rm } from 'node:fs/promises'
+import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
 import { sha256 } from '../store/blobs.js'
+import { flush } from '../store/flush.js'
 import { lock, tryLock } from '../store/lock.js'
 import { hostArchitecture } from './architecture.js'
 import { namesIn, type Removal, removeCounting } from './disk-usage.js'
@@ -97,10 +98,7 @@ async function build(recipe: Recipe, folder: string, job: Job): Promise<void> {
     const out = await mkdtemp(join(builds, 'out-'))
     await recipe.build({ out, scratch: await mkdtemp(join(builds, 'scratch-')) }, job)
     await writeManifest(out, recipe)
-    for (const name of await readdir(out)) {
-      const file = await open(join(out, name))
-      await file.sync().finally(() => file.close())
-    }
+    for (const name of await readdir(out)) await flush(join(out, name))
     await rm(folder, { recursive: true, force: true })
     await rename(out, folder)
   } finally {

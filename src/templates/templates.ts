@@ -17,7 +17,10 @@ export class Templates {
 
   /** The current build of `recipe`, kept from now on. */
   async pin(recipe: Recipe, job: Job): Promise<Image> {
-    const image = await this.cache.obtain(recipe, job)
+    return this.keep(await this.cache.obtain(recipe, job))
+  }
+
+  async keep(image: Image): Promise<Image> {
     const pinned = join(this.folder, image.digest)
     if (!existsSync(pinned)) {
       await mkdir(this.folder, { recursive: true })

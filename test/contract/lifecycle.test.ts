@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Sandbox } from 'hutch'
-import { afterEach, expect, test } from 'vitest'
+import { afterEach, beforeEach, expect, test } from 'vitest'
 import { ROOT, sh } from '../support/hutch.js'
 import { machinesOf } from '../support/processes.js'
 import { backend, client, connection, create, hasUsers, owner, restartDaemon } from '../support/target.js'
@@ -10,9 +10,12 @@ import { backend, client, connection, create, hasUsers, owner, restartDaemon } f
 const ids = async (options = {}) => (await Sandbox.list({ ...connection, ...options })).map(({ id }) => id)
 const folders = () => readdirSync(join(owner.folder, 'sandboxes'))
 
+// Every folder is then a sandbox of the test's.
+const configure = (yaml = '') => owner.configure(`pool: { size: 0 }\n${yaml}`)
+
+beforeEach(() => configure())
 afterEach(async () => {
   for (const id of await ids()) await Sandbox.kill(id, connection)
-  owner.configure('')
 })
 
 test('a sandbox describes itself, lives five minutes, and leaves nothing when it is killed', async () => {
@@ -114,14 +117,14 @@ test.each([
 
 test('on a full host, create waits for room, and then fails', async () => {
   const first = await create()
-  owner.configure('capacity: { sandboxes: 1, waitMs: 300 }')
+  configure('capacity: { sandboxes: 1, waitMs: 300 }')
   await expect(create()).rejects.toMatchObject({
     code: 'host_full',
     message: expect.stringContaining('capacity.sandboxes'),
   })
   expect(folders()).toEqual([first.id])
 
-  owner.configure('capacity: { memoryMiB: 1500, waitMs: 200000 }')
+  configure('capacity: { memoryMiB: 1500, waitMs: 200000 }')
   const second = create()
   await expect.poll(folders).toHaveLength(2)
   expect(await ids()).toEqual([first.id])
@@ -131,7 +134,7 @@ test('on a full host, create waits for room, and then fails', async () => {
 
 test('a create that is cancelled leaves nothing', async () => {
   const first = await create()
-  owner.configure('capacity: { sandboxes: 1, waitMs: 200000 }')
+  configure('capacity: { sandboxes: 1, waitMs: 200000 }')
   const controller = new AbortController()
   const second = create({ signal: controller.signal })
   await expect.poll(folders).toHaveLength(2)

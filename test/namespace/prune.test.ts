@@ -25,6 +25,7 @@ test('prune frees what is not in use, says how much, and harms no sandbox', asyn
     put(cache, { [`${basename(folder)}.lock`]: '' })
   }
   const home = new Home({ HUTCH_CACHE: cache })
+  home.configure('pool: { size: 0 }')
   const prune = async (...flags: string[]) => JSON.parse((await home.cli(['prune', '--json', ...flags])).stdout)
   const usedBytes = () => Number.parseInt(`${execFileSync('du', ['-scB1', cache, home.folder])}`.split('\n').at(-2), 10)
   const trees = () => readdirSync(join(cache, 'trees')).filter((name) => !name.endsWith('.lock'))

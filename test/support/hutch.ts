@@ -2,11 +2,13 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, writeFileSync } from 'node:fs'
+import { get } from 'node:http'
 import { join } from 'node:path'
+import { json } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import { type Sandbox, Session } from 'hutch'
 import { afterAll, expect } from 'vitest'
-import { cacheFolder } from '../../src/protocol/home.js'
+import { cacheFolder, socketPath } from '../../src/protocol/home.js'
 import { folderWith } from './folders.js'
 import { daemonsOf, qemusUnder } from './processes.js'
 
@@ -78,6 +80,12 @@ export class Home {
 
   get daemons(): number[] {
     return daemonsOf(this.folder)
+  }
+
+  /** How many sandboxes wait in the daemon's pool. */
+  readonly spares = async (): Promise<number> => {
+    const [response] = await once(get({ socketPath: socketPath(this.folder), path: '/v1/daemon' }), 'response')
+    return (await json(response)).spares
   }
 
   async killDaemon(): Promise<void> {

@@ -25,16 +25,24 @@ async function sessionWith(handlersOf) {
     capabilities: () => [],
     isolation: async () => 'hardware',
     imageFor() {},
+    copyBytes: async () => 0,
+    async copy() {},
     sourceWriter: () => ({ add() {}, finish() {} }),
     async start() {
       const [near, far] = connectedPair()
-      const polite = { 'machine.start': () => null, 'machine.sync': () => null, 'workspace.mount': () => null }
+      const polite = {
+        'machine.freeze': () => null,
+        'machine.resume': () => null,
+        'machine.start': () => null,
+        'machine.sync': () => null,
+        'workspace.mount': () => null,
+      }
       const handlers = () => ({ ...polite, ...handlersOf(state.guest) })
       state.guest = new Peer(far, { role: { side: 'guest' }, calls: hostOperations, serves: guestOperations, handlers })
       far.on('data', (bytes) => {
         state.heard += bytes
       })
-      return { transport: near, stop: async () => {} }
+      return { transport: near, canCopy: true, async copyTo() {}, stop: async () => {} }
     },
   }
   const db = new Database(join(folder, 'db'))
@@ -43,7 +51,7 @@ async function sessionWith(handlersOf) {
   const projects = new Projects(db)
   const capacity = new Capacity(projects, config, folder)
   const factory = new SandboxFactory({ folder, templates, backends: { vm }, capacity, config })
-  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects), config)
+  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects, config), config)
   const session = await sessions.create({ dir: folder }, { project: 'local' }, { signal })
   sessions.hold(session, () => {})
   await session.load([], signal)

@@ -38,7 +38,7 @@ async function borrowedCache(...recipes): Promise<string> {
 
 const supervisor = new Supervisor('/dev/null')
 const source = runtimeRecipe(shared, agent)
-const vm = new VmBackend(shared, source, supervisor, () => readConfig('/no/config.yaml'))
+const vm = new VmBackend(shared, undefined, source, supervisor, () => readConfig('/no/config.yaml'))
 const runtime = runtimeDiskRecipe(shared, source)
 const base = templateDiskRecipe(shared, baseRecipe, 8192)
 const snapshot = snapshotRecipe(await vm.hardware(job), { supervisor, confine: true })
@@ -59,7 +59,7 @@ test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds 
   const tenant = { project: 'local', allowsWeakIsolation: true }
   const sandbox = await core.sandboxes.create({ template, backend, forSession: true }, tenant, job)
   sandbox.hold(job.onProgress)
-  onTestFinished(() => core.sandboxes.remove(sandbox.id).then(() => core.backends.namespace.prune([])))
+  onTestFinished(() => core.sandboxes.registry.remove(sandbox).then(() => core.backends.namespace.prune([])))
   const files = [{ head: { path: 'a.txt', mode: 0o100644 }, body: Buffer.from('needle\n') }]
   const trees = { updateWorkspace() {}, startBaseline() {} }
   await sandbox.attachSource((writer, mtime) => loadSource(files, trees, writer, mtime), job.signal)

@@ -1,6 +1,6 @@
 import { existsSync, ftruncateSync, readFileSync, writeFileSync } from 'node:fs'
 import { chmod, mkdir, rm, writeFile } from 'node:fs/promises'
-import { basename, join } from 'node:path'
+import { join } from 'node:path'
 import type { Check } from '../../protocol/api.js'
 import { HutchError } from '../../protocol/errors.js'
 import { encodePacket } from '../../protocol/packets.js'
@@ -94,7 +94,7 @@ export class NamespaceBackend implements Backend {
 
   async start(spec: MachineSpec, job: Job): Promise<Machine> {
     const { id, folder } = spec
-    const ids = idsOf(folder) ?? (await createDisk(folder))
+    const ids = idsOf(folder) ?? (await createDisk(folder, hostIds()))
     const disk = join(folder, DISK)
     await writeFile(join(disk, FILTER_FILE), seccompFilter(hostArchitecture()))
 
@@ -116,11 +116,32 @@ export class NamespaceBackend implements Backend {
       )
       const admitted = admit(guest.socket(GATE_FD), ids, (pid) => this.#cgroups.confine(id, pid, spec))
       await guest.expect('The sandbox did not start', Promise.all([admitted, guest.printed]), START_MS, job.signal)
-      return { transport: guest.socket(CHANNEL_FD), stop: () => guest.stop().then(release) }
+      return {
+        ...{ transport: guest.socket(CHANNEL_FD), resumed: false, canCopy: true },
+        copyTo: (folders) => this.copy(spec, folders),
+        stop: () => guest.stop().then(release),
+      }
     } catch (error) {
       await release()
       throw error
     }
+  }
+
+  /** Blocks are shared only where the host's file system can clone them. */
+  async copy({ folder }: { folder: string }, folders: string[]): Promise<void> {
+    const ids = idsOf(folder)
+    if (!ids) return
+    for (const target of folders) {
+      await createDisk(target, ids)
+      const source = 'cp -a --reflink=auto /proc/self/fd/5/upper /proc/self/fd/6/'
+      await runAsGuestRoot({ ids, paths: [join(folder, DISK), join(target, DISK)], source })
+    }
+  }
+
+  savedMemory(): undefined {}
+
+  copyBytes(folder: string): Promise<number> {
+    return this.diskBytes(folder)
   }
 
   async diskBytes(folder: string): Promise<number> {
@@ -128,10 +149,10 @@ export class NamespaceBackend implements Backend {
     return (await diskUsage(join(folder, SOURCE_FILE))) + (ids ? await guestDiskUsage(ids, join(folder, DISK)) : 0)
   }
 
-  async remove(folder: string): Promise<void> {
+  async remove({ id, folder }: { id: string; folder: string }): Promise<void> {
     const ids = idsOf(folder)
     // A daemon that was killed leaves the cgroups behind.
-    await this.#cgroups.remove(basename(folder))
+    await this.#cgroups.remove(id)
     if (ids && existsSync(join(folder, DISK))) await emptyAsGuestRoot(ids, join(folder, DISK))
     await rm(folder, { recursive: true, force: true })
   }
@@ -144,8 +165,7 @@ function idsOf(folder: string): IdMap | undefined {
   return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : undefined
 }
 
-async function createDisk(folder: string): Promise<IdMap> {
-  const ids = hostIds()
+async function createDisk(folder: string, ids: IdMap): Promise<IdMap> {
   await mkdir(join(folder, DISK), { recursive: true })
   // For the guest's root. The folder around it keeps everyone else out.
   await chmod(join(folder, DISK), 0o777)

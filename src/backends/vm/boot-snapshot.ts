@@ -10,9 +10,9 @@ import type { Recipe } from '../../templates/image-cache.js'
 import { hostIdentity } from './accelerator.js'
 import { commandLine, type Hardware } from './command-line.js'
 import { Qemu, type Runner } from './qemu.js'
+import { MEMORY_FILES } from './saved-memory.js'
 
 export const BOOT_MS = 180_000
-export const SNAPSHOT_FILES = { memory: 'memory', state: 'devices' } as const
 
 /** A machine saved just after boot, with its agent waiting and no sandbox's disk mounted. Every sandbox starts as it. */
 export function snapshotRecipe(hardware: Hardware, runner: Runner): Recipe {
@@ -24,14 +24,14 @@ export function snapshotRecipe(hardware: Hardware, runner: Runner): Recipe {
     inputs: [args, hardware.qemu, runtime.digest, hostIdentity()],
     hasAgent: true,
     async build({ out }, { signal }) {
-      const path = join(out, SNAPSHOT_FILES.memory)
+      const path = join(out, MEMORY_FILES.memory)
       await writeFile(path, '')
       // The cache's own path may be too long for a socket.
       const scratch = await mkdtemp('/tmp/hutch-')
       let qemu: Qemu | undefined
       try {
         qemu = await Qemu.start({ ...runner, hardware, scratch, memory: { kind: 'recorded', path } }, BOOT_MS, signal)
-        const saved = save(qemu, join(scratch, 'state'), join(out, SNAPSHOT_FILES.state))
+        const saved = save(qemu, join(scratch, 'state'), join(out, MEMORY_FILES.state))
         await qemu.process.expect('The guest was not saved', saved, BOOT_MS, signal)
       } finally {
         await qemu?.stop()

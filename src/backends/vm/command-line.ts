@@ -4,11 +4,12 @@ import type { Image } from '../../templates/manifest.js'
 import { BOOT_FILES } from '../../templates/runtime.js'
 import { RUNTIME_DISK } from './disks.js'
 import type { Installation } from './installation.js'
+import { chainOf } from './qcow2.js'
 
 export type Accelerator = 'kvm' | 'hvf' | 'emulation'
 
 /** The descriptors that QEMU inherits. With socket pairs there is no path that another process could connect to. */
-export const FDS = { channel: 3, monitor: 4, state: 5 } as const
+export const FDS = { channel: 3, monitor: 4, state: 5, memory: 6 } as const
 
 /** All that must be the same when a machine is saved and when it is restored. */
 export interface Hardware {
@@ -23,14 +24,14 @@ export type Memory =
   | { kind: 'fresh' }
   /** Written through to `path`, to become a snapshot. */
   | { kind: 'recorded'; path: string }
-  /** Copied on write from `path`, with the devices' state read from `state`. */
-  | { kind: 'restored'; path: string; state: string }
+  /** Copied on write from `path`, or from a sealed copy of it, with the devices' state read from `state`. */
+  | { kind: 'restored'; path: string; sealedFd: number | undefined; state: string; devicesOnly: boolean }
 
 export interface Launch {
   hardware: Hardware
   memory: Memory
   /** Absent while a snapshot is made. */
-  disk?: { overlay: string; template: string; source: string }
+  disk?: { layers: string[]; source: string /** Files that QEMU may be told to write later. */; scratch: string[] }
 }
 
 /** QEMU's arguments, and the files that they name. */
@@ -46,10 +47,8 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     join(runtime.folder, name),
   ) as [string, string, string]
   const memoryReadOnly = memory.kind === 'restored' && qemu.mapsReadOnly
-  const memoryFiles = memory.kind === 'fresh' ? [] : [memory.path]
-  const root = disk
-    ? { ...qcow2(disk.overlay), discard: 'unmap', backing: readOnly(disk.template) }
-    : { ...NO_DISK, discard: 'unmap' }
+  const memoryFiles = memory.kind === 'fresh' || isSealed(memory) ? [] : [memory.path]
+  const root = disk ? chainOf(disk.layers, true) : { ...NO_DISK, discard: 'unmap' }
   const source = disk ? { driver: 'file', filename: disk.source } : NO_DISK
 
   const options: string[][] = [
@@ -60,7 +59,7 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     platform(hardware),
     ['-smp', `${cpus}`, '-m', `${memoryMiB}M`, '-object', memoryObject(memory, memoryMiB, memoryReadOnly)],
     ['-kernel', kernel, '-initrd', initramfs],
-    ['-blockdev', JSON.stringify({ 'node-name': 'runtime', ...readOnly(runtimeDisk) })],
+    ['-blockdev', JSON.stringify({ 'node-name': 'runtime', ...chainOf([runtimeDisk]) })],
     ['-blockdev', JSON.stringify({ 'node-name': 'root', ...root })],
     ['-blockdev', JSON.stringify({ 'node-name': 'source', ...source, 'read-only': true })],
     ['-device', 'virtio-blk-pci,drive=runtime,num-queues=1'],
@@ -71,6 +70,7 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     ['-chardev', `socket,id=monitor,fd=${FDS.monitor}`, '-mon', 'chardev=monitor,mode=control'],
     // The console explains a failed boot. A restored guest has booted, and gets no second way to send bytes.
     memory.kind === 'restored' ? ['-serial', 'null', '-incoming', 'defer'] : ['-serial', 'stdio'],
+    memory.kind === 'restored' && memory.devicesOnly ? ['-global', 'migration.send-configuration=off'] : [],
   ]
   return {
     args: options.flat(),
@@ -78,10 +78,10 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
       kernel,
       initramfs,
       runtimeDisk,
-      ...(disk ? [disk.template, disk.source] : []),
+      ...(disk ? [...disk.layers.slice(0, -1), disk.source] : []),
       ...(memoryReadOnly ? memoryFiles : []),
     ],
-    writable: [...(disk ? [disk.overlay] : []), ...(memoryReadOnly ? [] : memoryFiles)],
+    writable: [...(disk ? [...disk.layers.slice(-1), ...disk.scratch] : []), ...(memoryReadOnly ? [] : memoryFiles)],
   }
 }
 
@@ -114,7 +114,7 @@ function memoryObject(memory: Memory, sizeMiB: number, isReadOnly: boolean): str
   return JSON.stringify({
     'qom-type': 'memory-backend-file',
     ...common,
-    'mem-path': memory.path,
+    'mem-path': isSealed(memory) ? `/proc/self/fd/${FDS.memory}` : memory.path,
     share: memory.kind === 'recorded',
     ...(isReadOnly && { readonly: true, rom: 'off' }),
   })
@@ -122,6 +122,4 @@ function memoryObject(memory: Memory, sizeMiB: number, isReadOnly: boolean): str
 
 const NO_DISK = { driver: 'null-co', 'read-zeroes': true }
 
-// Backing files are named here, so QEMU never follows a name that it finds inside a disk.
-const qcow2 = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename }, backing: null })
-const readOnly = (filename: string): object => ({ ...qcow2(filename), 'read-only': true })
+export const isSealed = (memory: Memory): boolean => memory.kind === 'restored' && memory.sealedFd !== undefined

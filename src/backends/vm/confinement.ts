@@ -4,21 +4,27 @@ import { dirname, join } from 'node:path'
 import { HutchError } from '../../protocol/errors.js'
 import { BUBBLEWRAP, requireProgram, runProgram } from '../../templates/programs.js'
 import type { Argv } from '../supervisor.js'
-import type { CommandLine, Hardware } from './command-line.js'
+import { type CommandLine, isSealed, type Launch } from './command-line.js'
 import type { Installation } from './installation.js'
 
 const SYSTEM_PATHS = ['/usr', '/lib', '/lib64', '/etc/ld.so.cache', '/nix/store']
 
 /** Namespaces with no network, no other process, and no file but the system's programs and this machine's own. */
-export function confined({ qemu, accelerator }: Hardware, { args, readable, writable }: CommandLine): Argv {
+export function jailed(program: string, { args, readable, writable }: CommandLine, extra: string[] = []): Argv {
   return [
     requireProgram(BUBBLEWRAP),
-    ...jail(qemu),
-    ...(accelerator === 'kvm' ? ['--dev-bind', '/dev/kvm', '/dev/kvm'] : []),
+    ...[...jail(program), ...extra],
     ...readable.flatMap((path) => ['--ro-bind', path, path]),
     ...writable.flatMap((path) => ['--bind', path, path]),
-    ...['--remount-ro', '/', '--', qemu.path, ...args],
+    ...['--remount-ro', '/', '--', program, ...args],
   ]
+}
+
+export function confined({ hardware: { qemu, accelerator }, memory }: Launch, line: CommandLine): Argv {
+  return jailed(qemu.path, line, [
+    ...(accelerator === 'kvm' ? ['--dev-bind', '/dev/kvm', '/dev/kvm'] : []),
+    ...(isSealed(memory) ? ['--proc', '/proc', '--remount-ro', '/proc'] : []),
+  ])
 }
 
 /** One trial that worked is enough for a daemon's life. */
@@ -28,7 +34,7 @@ let isProven = false
 export async function requireNamespaces(qemu: Installation): Promise<void> {
   const bwrap = requireProgram(BUBBLEWRAP)
   if (isProven) return
-  await runProgram(bwrap, [...jail(qemu), '--', qemu.path, '--version']).catch((error) => {
+  await runProgram(bwrap, [...jail(qemu.path), '--', qemu.path, '--version']).catch((error) => {
     throw new HutchError(
       'unsupported',
       `QEMU cannot be confined on this host. ${HutchError.from(error).message}`,
@@ -38,7 +44,7 @@ export async function requireNamespaces(qemu: Installation): Promise<void> {
   isProven = true
 }
 
-function jail({ path }: Installation): string[] {
+function jail(path: string): string[] {
   // A QEMU that is installed elsewhere has its libraries and firmware under its own prefix.
   const prefix = dirname(dirname(path))
   const own = path.startsWith('/usr/')

@@ -1,51 +1,53 @@
-import { existsSync } from 'node:fs'
-import { rename, rm } from 'node:fs/promises'
-import { join } from 'node:path'
+import { rm, stat } from 'node:fs/promises'
 import type { Check } from '../../protocol/api.js'
-import { HutchError } from '../../protocol/errors.js'
+import type { HutchError } from '../../protocol/errors.js'
 import type { Capability, Isolation } from '../../protocol/sandbox-api.js'
 import { USER_ID } from '../../protocol/workspace.js'
 import type { Config } from '../../store/config.js'
 import { diskUsage, type Removal } from '../../templates/disk-usage.js'
 import type { ImageCache, Job, Recipe } from '../../templates/image-cache.js'
-import type { Image } from '../../templates/manifest.js'
-import { BUBBLEWRAP, type Requirement, requireProgram, runProgram } from '../../templates/programs.js'
-import {
-  type Backend,
-  type Limits,
-  type Machine,
-  type MachineSpec,
-  SOURCE_FILE,
-  type SourceWriter,
-} from '../backend.js'
+import { BUBBLEWRAP, type Requirement } from '../../templates/programs.js'
+import type { Templates } from '../../templates/templates.js'
+import type { Backend, CopyOptions, Limits, Machine, MachineSpec, MemoryAtRest, SourceWriter } from '../backend.js'
 import { defaultLimits } from '../limits.js'
 import type { Supervisor } from '../supervisor.js'
 import { ACCELERATOR_NAMES, AcceleratorProbe, type Choice, TRIAL_MS } from './accelerator.js'
-import { BOOT_MS, SNAPSHOT_FILES, snapshotRecipe } from './boot-snapshot.js'
+import { snapshotRecipe } from './boot-snapshot.js'
 import type { Accelerator, Hardware } from './command-line.js'
 import { requireNamespaces } from './confinement.js'
-import { DISK_REQUIREMENTS, QEMU_IMG, runtimeDiskRecipe, TEMPLATE_DISK, templateDiskRecipe } from './disks.js'
+import { DISK_REQUIREMENTS, QEMU_IMG, runtimeDiskRecipe, templateDiskRecipe } from './disks.js'
 import { ErofsWriter } from './erofs.js'
 import { findQemu, qemuRequirement } from './installation.js'
-import { Qemu, type QemuOptions, type Runner } from './qemu.js'
-
-const RESTORE_MS = 30_000
+import { Launcher } from './launcher.js'
+import { Layers } from './layers.js'
+import { Qemu, type Runner } from './qemu.js'
+import { SavedMemory } from './saved-memory.js'
 
 /** QEMU, with KVM, HVF or emulation. */
 export class VmBackend implements Backend {
   readonly #runtime: Recipe
+  readonly #launcher: Launcher
 
   constructor(
     private readonly cache: ImageCache,
+    templates: Templates,
     runtime: Recipe,
     private readonly supervisor: Supervisor,
     private readonly config: () => Config,
   ) {
     this.#runtime = runtimeDiskRecipe(cache, runtime)
+    this.#launcher = new Launcher(cache, templates)
   }
 
   capabilities(): Capability[] {
-    return ['users', 'sudo', 'cpuLimit', 'memoryLimit', 'diskLimit']
+    return [
+      'users',
+      'sudo',
+      'cpuLimit',
+      'memoryLimit',
+      'diskLimit',
+      ...(process.platform === 'linux' ? (['saveMemory'] as const) : []),
+    ]
   }
 
   async isolation(job: Job): Promise<Isolation> {
@@ -100,36 +102,46 @@ export class VmBackend implements Backend {
   }
 
   async start(spec: MachineSpec, job: Job): Promise<Machine> {
-    const [usual, overlay] = await Promise.all([this.hardware(job), ensureOverlay(spec)])
+    const usual = await this.hardware(job)
     const hardware = { ...usual, cpus: spec.cpus ?? usual.cpus, memoryMiB: spec.memoryMiB ?? usual.memoryMiB }
     const notify = (text: string): void => job.onProgress({ level: 'notice', text })
     if (hardware.accelerator === 'emulation') notify(EMULATED)
     if (process.platform === 'linux' && !this.#runner.confine) notify(`${UNCONFINED}.`)
 
-    const template = join(spec.template.folder, TEMPLATE_DISK)
-    const options = { ...this.#runner, hardware, disk: { overlay, template, source: join(spec.folder, SOURCE_FILE) } }
-    let qemu: Qemu | undefined
-    try {
-      // Each size has a snapshot of its own. Keeping only the common ones bounds their number.
-      if (hardware.memoryMiB === usual.memoryMiB || Number.isInteger(Math.log2(hardware.memoryMiB))) {
-        const snapshot = await this.cache.obtain(snapshotRecipe(hardware, this.#runner), job)
-        qemu = await restore(options, snapshot, spec.folder, job)
-      }
-    } catch (thrown) {
-      const error = HutchError.from(thrown)
-      if (error.code !== 'boot_failed') throw error
-      notify(`The memory snapshot cannot be used, so this start is a cold boot. ${error.message}`)
+    // Each size has a snapshot of its own. Keeping only the common ones bounds their number.
+    const hasSnapshot = hardware.memoryMiB === usual.memoryMiB || Number.isInteger(Math.log2(hardware.memoryMiB))
+    return this.#launcher.start(spec, hardware, this.#runner, hasSnapshot, job)
+  }
+
+  async copy(
+    { folder, diskMiB }: Limits & { folder: string },
+    folders: string[],
+    { memory }: CopyOptions,
+  ): Promise<void> {
+    const [layers, saved] = [new Layers(folder, diskMiB ?? 0), new SavedMemory(folder)]
+    layers.freeze()
+    for (const target of folders) {
+      layers.copyTo(target)
+      if (memory && saved.exists) saved.copyTo(target)
     }
-    qemu ??= await Qemu.start({ ...options, memory: { kind: 'fresh' } }, BOOT_MS, job.signal)
-    qemu.monitor.close()
-    return qemu
+  }
+
+  savedMemory(folder: string): MemoryAtRest | undefined {
+    const saved = new SavedMemory(folder)
+    const { usage, runtime } = saved
+    return usage && { ...usage, runtime, discard: () => saved.discard() }
+  }
+
+  async copyBytes(folder: string): Promise<number> {
+    const newest = new Layers(folder, 0).paths.at(-2)
+    return newest ? (await stat(newest)).blocks * 512 : 0
   }
 
   diskBytes(folder: string): Promise<number> {
     return diskUsage(folder)
   }
 
-  remove(folder: string): Promise<void> {
+  remove({ folder }: { folder: string }): Promise<void> {
     return rm(folder, { recursive: true, force: true })
   }
 
@@ -174,29 +186,3 @@ const UNCONFINED = 'QEMU runs without namespaces around it'
 
 const isolationOf = ({ accelerator }: { accelerator: Accelerator }): Isolation =>
   accelerator === 'emulation' ? 'emulation' : 'hardware'
-
-async function restore(options: Omit<QemuOptions, 'memory'>, snapshot: Image, folder: string, job: Job): Promise<Qemu> {
-  const shared = join(snapshot.folder, SNAPSHOT_FILES.memory)
-  const state = join(snapshot.folder, SNAPSHOT_FILES.state)
-  const from = (path: string): Promise<Qemu> =>
-    Qemu.start({ ...options, memory: { kind: 'restored', path, state } }, RESTORE_MS, job.signal)
-  if (options.hardware.qemu.mapsReadOnly) return from(shared)
-
-  // An older QEMU opens the file for writing, and could alter what every other sandbox starts from. It gets a copy.
-  const copy = join(folder, 'memory')
-  try {
-    await runProgram('cp', process.platform === 'linux' ? ['--reflink=auto', shared, copy] : [shared, copy], job)
-    return await from(copy)
-  } finally {
-    await rm(copy, { force: true })
-  }
-}
-
-/** The sandbox's copy-on-write disk. Its size is what enforces the limit. */
-async function ensureOverlay({ folder, diskMiB }: MachineSpec): Promise<string> {
-  const overlay = join(folder, 'disk.qcow2')
-  if (existsSync(overlay)) return overlay
-  await runProgram(requireProgram(QEMU_IMG), ['create', '-q', '-f', 'qcow2', `${overlay}.new`, `${diskMiB}M`])
-  await rename(`${overlay}.new`, overlay)
-  return overlay
-}

@@ -7,16 +7,19 @@ import { HutchError } from '../../protocol/errors.js'
 const messageSchema = z.object({
   id: z.number().optional(),
   error: z.object({ desc: z.string() }).optional(),
+  return: z.unknown().optional(),
   event: z.string().optional(),
   data: z.record(z.string(), z.unknown()).optional(),
 })
 
+const MAX_LINE_BYTES = 1024 * 1024
+
 type EventData = Record<string, unknown>
 
-/** QEMU's control protocol, QMP. It is used to start and save a machine, and closed before any user's code runs. */
+/** QEMU's control protocol, QMP. */
 export class Monitor {
   readonly #socket: Duplex
-  readonly #replies = new Map<number, Deferred<void>>()
+  readonly #replies = new Map<number, Deferred<unknown>>()
   readonly #listeners = new Set<(event: string, data: EventData) => void>()
   #nextId = 0
 
@@ -27,12 +30,18 @@ export class Monitor {
       .on('error', () => {})
       .on('line', (line) => this.#receive(line))
     socket.on('error', () => {})
+    // A QEMU that a guest has taken over could send a line without end.
+    let lineBytes = 0
+    socket.on('data', (bytes: Buffer) => {
+      lineBytes = bytes.includes('\n') ? 0 : lineBytes + bytes.length
+      if (lineBytes > MAX_LINE_BYTES) socket.destroy()
+    })
     this.execute('qmp_capabilities').catch(() => {})
   }
 
-  execute(command: string, args: object = {}): Promise<void> {
+  execute(command: string, args: object = {}): Promise<unknown> {
     const id = this.#nextId++
-    const reply = deferred()
+    const reply = deferred<unknown>()
     this.#replies.set(id, reply)
     this.#socket.write(`${JSON.stringify({ execute: command, arguments: args, id })}\n`)
     return reply.promise
@@ -59,17 +68,13 @@ export class Monitor {
     if ((await ended).status === 'failed') throw refused(`${command} failed`)
   }
 
-  close(): void {
-    this.#socket.destroy()
-  }
-
   #receive(line: string): void {
     try {
-      const { id, error, event, data } = messageSchema.parse(JSON.parse(line))
+      const { id, error, event, data, return: value } = messageSchema.parse(JSON.parse(line))
       if (event) for (const listener of this.#listeners) listener(event, data ?? {})
       if (id === undefined) return
       if (error) this.#replies.get(id)?.reject(refused(error.desc))
-      else this.#replies.get(id)?.resolve()
+      else this.#replies.get(id)?.resolve(value)
       this.#replies.delete(id)
     } catch {
       // Half a line from a QEMU that died as it wrote.

@@ -1,6 +1,5 @@
 import { closeSync, openSync } from 'node:fs'
 import type { Duplex } from 'node:stream'
-import type { Machine } from '../backend.js'
 import type { Supervised, Supervisor } from '../supervisor.js'
 import { commandLine, FDS, type Launch } from './command-line.js'
 import { confined } from './confinement.js'
@@ -15,10 +14,12 @@ export interface Runner {
 export interface QemuOptions extends Launch, Runner {
   /** One more folder that QEMU may write to. */
   scratch?: string
+  /** Called once saved state has been loaded, before the guest can change anything. */
+  beforeRunning?(): void
 }
 
 /** One QEMU process. */
-export class Qemu implements Machine {
+export class Qemu {
   readonly process: Supervised
   readonly transport: Duplex
   readonly monitor: Monitor
@@ -30,7 +31,8 @@ export class Qemu implements Machine {
     const run = async (): Promise<void> => {
       if (options.memory.kind === 'restored') {
         await monitor.migrate('migrate-incoming', `fd:${FDS.state}`)
-        return monitor.execute('cont')
+        options.beforeRunning?.()
+        return void (await monitor.execute('cont'))
       }
       // What the host writes before the guest has opened the port may be lost.
       const opened = monitor.event('VSERPORT_CHANGE', ({ open }) => open === true)
@@ -44,9 +46,9 @@ export class Qemu implements Machine {
     const { hardware, memory, supervisor, confine, scratch } = options
     const line = commandLine(options)
     if (scratch) line.writable.push(scratch)
-    const state = memory.kind === 'restored' ? openSync(memory.state, 'r') : undefined
-    this.process = supervisor.spawn(confine ? confined(hardware, line) : [hardware.qemu.path, ...line.args], state)
-    if (state !== undefined) closeSync(state)
+    const files = memory.kind === 'restored' ? [openSync(memory.state, 'r'), memory.sealedFd ?? []].flat() : []
+    this.process = supervisor.spawn(confine ? confined(options, line) : [hardware.qemu.path, ...line.args], files)
+    files.slice(0, 1).forEach(closeSync)
     this.transport = this.process.socket(FDS.channel)
     this.monitor = new Monitor(this.process.socket(FDS.monitor))
   }

@@ -7,8 +7,7 @@ import { interruptSignal } from '../interrupt.js'
 import { openSession } from '../open.js'
 import { serveScript } from '../scripted-model.js'
 import { PROGRAM, paint, say } from '../terminal.js'
-import { TurnView } from '../turn-view.js'
-import { playTurn } from './run.js'
+import { playTurn, TurnView } from '../turn-view.js'
 
 const PROMPT = 'Fix the failing test'
 

@@ -1,52 +1,53 @@
-import { cancelled, HutchError } from '../../protocol/errors.js'
-import type { SessionEvent } from '../../protocol/events.js'
-import type { ApprovalRequest, OpenOptions, Session, TurnOptions } from '../../sdk/session.js'
+import { HutchError } from '../../protocol/errors.js'
+import { type ApprovalRequest, type OpenOptions, Session } from '../../sdk/session.js'
 import { sayLeftOut, summarise } from '../diff-view.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession, resumeSession } from '../open.js'
 import { canAsk, confirm, PROGRAM, paint, printJson, say, showProgress } from '../terminal.js'
-import { commandBlock, TurnView } from '../turn-view.js'
+import { commandBlock, playTurn, TurnView } from '../turn-view.js'
 
 export interface RunFlags extends Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo'> {
   resume?: string
   approve: 'ask' | 'all' | 'none'
   maxSteps?: number
   timeout?: number
+  attempts?: number
+  check?: string
   json?: boolean
 }
 
 export async function run(
   prompt: string,
-  { resume, approve, maxSteps, timeout, json, ...rest }: RunFlags,
+  { resume, approve, maxSteps, timeout, attempts, check, json, ...rest }: RunFlags,
 ): Promise<void> {
   if (!prompt.trim()) throw new HutchError('invalid_argument', 'The prompt is empty.', 'Say what the agent should do.')
+  if (check !== undefined && !attempts)
+    throw new HutchError('invalid_argument', '--check judges attempts.', 'Add --attempts.')
   const signal = interruptSignal()
-  const options = { ...rest, signal, approve: approver(approve, { showCommand: Boolean(json) }) }
+  const options = { ...rest, signal, approve: approver(approve, { showCommand: Boolean(json || attempts) }) }
   await using session = await (resume === undefined ? openSession(options) : resumeSession(resume, options))
+  const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
+  if (attempts) {
+    await session.close()
+    const contest = {
+      prompt,
+      count: attempts,
+      check,
+      json,
+      turn,
+      open: { model: rest.model, approve: options.approve },
+    }
+    const { runAttempts } = await import('./attempts.js')
+    // A session that was opened only to be forked has no work in it.
+    return runAttempts(session.id, contest).finally(() => resume === undefined && Session.remove(session.id))
+  }
   if (!json) say(paint('dim', `Session ${session.id}\n`))
 
   const view = new TurnView()
-  const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
   const failure = await playTurn(session, prompt, turn, json ? printJson : (event) => view.show(event))
   // The work of a turn that failed is still there to review, but what must be reported is the turn's failure.
   if (!json) await sayNextSteps(session, signal).catch((error) => Promise.reject(failure ?? error))
   if (failure) throw failure
-}
-
-/** Runs a turn to its end. Returns why it did not complete, if it did not. */
-export async function playTurn(
-  session: Session,
-  prompt: string,
-  options: TurnOptions,
-  show: (event: SessionEvent) => void,
-): Promise<HutchError | undefined> {
-  let failure: HutchError | undefined
-  for await (const event of session.turn(prompt, options)) {
-    show(event)
-    if (event.kind === 'error') failure = HutchError.fromJSON(event)
-    if (event.kind === 'done' && event.reason === 'cancelled') failure = cancelled()
-  }
-  return failure
 }
 
 function approver(mode: RunFlags['approve'], { showCommand }: { showCommand: boolean }): OpenOptions['approve'] {

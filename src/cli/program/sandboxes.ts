@@ -3,6 +3,7 @@ import { backend, between, duration, env, json, pairs, port, size, user } from '
 
 const lifecycle = () => import('../commands/sandbox/lifecycle.js')
 const copy = () => import('../commands/sandbox/copy.js')
+const saving = () => import('../commands/sandbox/saving.js')
 const ports = () => import('../commands/sandbox/ports.js')
 
 const metadata = (description: string): Option =>
@@ -18,6 +19,8 @@ export function declareSandboxCommands(program: Command): void {
     .option('--template <name>', 'its file system (default: base)')
     .addOption(backend())
     .option('--timeout <time>', 'its lifetime, such as 90s or 2h (default: 5m)', duration)
+    .addOption(new Option('--on-timeout <action>', 'what happens then (default: kill)').choices(['kill', 'pause']))
+    .option('--snapshot <name>', 'start from a snapshot')
     .option('--cpus <count>', 'how many processors', between(1, 64))
     .option('--memory <size>', 'from 256m (default: 1g)', size)
     .option('--disk <size>', 'the size of its disk, from 1g (default: 8g)', size)
@@ -30,7 +33,7 @@ export function declareSandboxCommands(program: Command): void {
     .command('list')
     .alias('ls')
     .description('list sandboxes, newest first')
-    .addOption(new Option('--state <state>', 'only those in this state').choices(['running', 'stopped']))
+    .addOption(new Option('--state <state>', 'only those in this state').choices(['running', 'paused', 'stopped']))
     .addOption(metadata('only those with this label'))
     .option('-q, --quiet', 'print only their ids')
     .addOption(json())
@@ -121,6 +124,49 @@ export function declareSandboxCommands(program: Command): void {
     .argument('<sandbox>')
     .argument('<time>', 'such as 90s or 2h', duration)
     .action(async (id, timeoutMs) => (await lifecycle()).extend(id, timeoutMs))
+
+  sandbox
+    .command('pause')
+    .description("save sandboxes, and free the host's memory")
+    .argument('<sandbox...>')
+    .action(async (ids) => (await saving()).pause(ids))
+
+  sandbox
+    .command('resume')
+    .description('go on from a pause')
+    .argument('<sandbox...>')
+    .option('--timeout <time>', 'a new lifetime', duration)
+    .action(async (ids, flags) => (await saving()).resume(ids, flags))
+
+  sandbox
+    .command('fork')
+    .description('start copies of a sandbox, and print their ids')
+    .argument('<sandbox>')
+    .option('--count <count>', 'how many', between(1, 64))
+    .option('--timeout <time>', "their lifetime (default: as long as the parent's)", duration)
+    .addOption(json())
+    .action(async (id, flags) => (await saving()).fork(id, flags))
+
+  sandbox
+    .command('snapshot')
+    .description('save a sandbox under a name')
+    .argument('<sandbox>')
+    .argument('<name>')
+    .addOption(json())
+    .action(async (id, name, flags) => (await saving()).snapshot(id, name, flags))
+
+  const snapshot = program.command('snapshot').description('list and remove snapshots')
+  snapshot
+    .command('list')
+    .alias('ls')
+    .description('list snapshots, newest first')
+    .addOption(json())
+    .action(async (flags) => (await saving()).listSnapshots(flags))
+  snapshot
+    .command('rm')
+    .description('delete snapshots; their sandboxes are not harmed')
+    .argument('<name...>')
+    .action(async (names) => (await saving()).removeSnapshots(names))
 
   sandbox
     .command('kill')

@@ -24,6 +24,8 @@ export function declareSessionCommands(program: Command): void {
     .option('--sudo', 'let commands use sudo in the sandbox')
     .option('--max-steps <count>', 'how many times the model may be asked (default: 100)', between(1, 10_000))
     .option('--timeout <seconds>', 'how long the turn may take (default: 3600)', between(1, 86_400))
+    .option('--attempts <count>', 'try the task in this many forks, and choose between them', between(1, 16))
+    .option('--check <command>', 'with --attempts, a command to run in each afterwards, such as its tests')
     .option('--json', 'print one event a line')
     .action(async (prompt, flags) => (await import('../commands/run.js')).run(prompt, flags))
 
@@ -44,7 +46,32 @@ export function declareSessionCommands(program: Command): void {
     .addOption(json())
     .action(async (id, flags) => (await import('../commands/apply.js')).apply(id, flags))
 
-  const session = program.command('session').description('list and remove sessions')
+  const session = program.command('session').description('list, rewind, fork and remove sessions')
+  const checkpoints = () => import('../commands/checkpoints.js')
+  const turn = between(0, 1_000_000)
+
+  session
+    .command('checkpoints')
+    .description('list the turns that a session can go back to')
+    .argument('<session>')
+    .addOption(json())
+    .action(async (id, flags) => (await checkpoints()).listCheckpoints(id, flags))
+
+  session
+    .command('rewind')
+    .description('return files and conversation to how they were after a turn')
+    .argument('<session>')
+    .argument('<turn>', '0 is before the first', turn)
+    .action(async (id, number) => (await checkpoints()).rewind(id, number))
+
+  session
+    .command('fork')
+    .description('branch files and conversation into a new session, and print its id')
+    .argument('<session>')
+    .option('--turn <number>', 'as they were after this turn (default: as they stand)', turn)
+    .option('--count <count>', 'how many', between(1, 64))
+    .addOption(json())
+    .action(async (id, flags) => (await checkpoints()).fork(id, flags))
 
   session
     .command('list')

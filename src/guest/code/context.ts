@@ -1,5 +1,5 @@
 import type { Cell, CellEnd, CodeContext } from '../../protocol/code-schemas.js'
-import { deadline, onAbort, timeoutError, until } from '../../protocol/deadline.js'
+import { deadline, onAbort, onCancel, timeoutError, until } from '../../protocol/deadline.js'
 import { abortError, HutchError } from '../../protocol/errors.js'
 import { Kernel, type OnCellOutput } from './kernel.js'
 
@@ -30,7 +30,7 @@ export class Context {
       if (signal.aborted) throw abortError(signal)
       const turn = new AbortController()
       this.#turn = turn
-      using _ = onAbort(signal, () => turn.abort())
+      using _ = onCancel(signal, () => turn.abort())
       return await this.#execute(cell, send, turn.signal)
     })
     this.#queue = ended.catch(() => {})

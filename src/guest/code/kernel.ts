@@ -5,6 +5,7 @@ import { type CellOutput, type CodeContext, cellFindingSchema } from '../../prot
 import { type Deferred, deferred } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { Excerpt } from '../../protocol/excerpt.js'
+import { defaults } from '../defaults.js'
 import { Pipes } from '../processes/pipes.js'
 import { type Process, startProcess } from '../processes/process.js'
 import { shell } from '../processes/programs.js'
@@ -45,6 +46,8 @@ export class Kernel {
   #cellCount = 0
   #cell: { send: OnCellOutput; done: Deferred<number | undefined> } | undefined
   #exitCode: number | undefined
+  /** The sandbox in which its generators were last seeded. */
+  #seededIn = defaults.identity
 
   constructor(private readonly context: CodeContext) {
     for (const type of ['stdout', 'stderr'] as const) {
@@ -75,6 +78,13 @@ export class Kernel {
 
   /** Runs one cell. If the interpreter exits during it, this resolves with its exit code. */
   async run(code: string, send: OnCellOutput): Promise<number | undefined> {
+    if (this.#seededIn !== defaults.identity) {
+      this.#seededIn = defaults.identity
+      await this.run(
+        LANGUAGES[this.context.language].reseed,
+        async (head) => void (head.type === 'error' && send(head)),
+      )
+    }
     if (!this.isAlive) return this.#exitCode
     this.#cell = { send, done: deferred() }
     this.#requests.write(LANGUAGES[this.context.language].encode({ id: ++this.#cellCount, code }))

@@ -10,12 +10,15 @@ interface Language {
   command: string
   /** What to write to the kernel's stdin to run a cell. */
   encode(cell: Cell): string
+  /** A cell that gives its generators of random numbers a fresh seed. */
+  reseed: string
 }
 
 export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', Language> = {
   python: {
     command: `${need('python3', 'python3-ipython')}; PYTHONUNBUFFERED=1 exec python3 ${KERNELS}/python.py`,
     encode: jsonLine,
+    reseed: '%_hutch_reseed',
   },
   javascript: node('javascript'),
   typescript: node('typescript'),
@@ -24,6 +27,7 @@ export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', 
     // Sourced outside any function, so that what the cell declares is global. bashrc.sh opens fds 61 and 62.
     encode: ({ id, code }) =>
       `__hutch_begin ${id}; . /proc/self/fd/60 60<<<${quote(code)} </dev/null 2>&62 61>&- 62>&-\n`,
+    reseed: 'RANDOM=$SRANDOM',
   },
 }
 
@@ -34,6 +38,7 @@ function node(language: string): Language {
     // Node cannot move a descriptor by itself.
     command: `${need('node', 'nodejs')}; exec node ${flags} ${KERNELS}/node-kernel.cjs ${language} 5<&0 </dev/null`,
     encode: jsonLine,
+    reseed: "globalThis[Symbol.for('hutch.reseed')]()",
   }
 }
 

@@ -20,6 +20,9 @@ export interface Machine {
   transport: Duplex
   /** Leaves the runtime, in which the agent starts, for the sandbox's own disk. */
   start(options: StartOptions): Promise<void>
+  /** Keeps the disk from changing until `resume`. */
+  freeze(): Promise<void>
+  resume(options: StartOptions): void
   openWorkspace(): Promise<Workspace>
   /** Resolves when all that was written would outlast the machine. */
   sync(): Promise<void>

@@ -1,7 +1,7 @@
 import { chmodSync, readdirSync } from 'node:fs'
 import { Socket } from 'node:net'
 import * as linux from '../linux.js'
-import { allPids, readProc } from '../processes/proc.js'
+import { allPids, readProc, signalIfAlive } from '../processes/proc.js'
 import { unpackSource } from '../workspace/unpacked.js'
 import { type Machine, TICK_MS, type Usage } from './machine.js'
 
@@ -17,6 +17,7 @@ export async function namespaceMachine(): Promise<Machine> {
   linux.clearAmbientCapabilities()
   linux.lowerLimit('processes', MAX_PROCESSES)
 
+  let stopped: number[] = []
   // The host waits for this line.
   console.log('Ready')
 
@@ -26,6 +27,14 @@ export async function namespaceMachine(): Promise<Machine> {
       linux.chroot(NEW_ROOT)
       process.chdir('/')
       chmodSync('/dev/shm', 0o1777)
+    },
+    // Parents are stopped first and continued last, so that no shell sees its job stop.
+    async freeze() {
+      stopped = allPids().filter((pid) => pid !== 1 && pid !== process.pid && !/\) [Tt] /.test(readProc(pid, 'stat')))
+      for (const pid of stopped.sort((a, b) => a - b)) signalIfAlive(pid, 'SIGSTOP')
+    },
+    resume() {
+      for (const pid of stopped.splice(0).reverse()) signalIfAlive(pid, 'SIGCONT')
     },
     openWorkspace: () => unpackSource(SOURCE),
     async sync() {},

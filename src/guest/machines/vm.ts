@@ -1,14 +1,24 @@
-import { closeSync, mkdirSync, openSync, readFileSync, readlinkSync, statfsSync, writeFileSync } from 'node:fs'
-import { freemem, totalmem } from 'node:os'
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  statfsSync,
+  writeFileSync,
+} from 'node:fs'
+import { freemem, hostname, totalmem } from 'node:os'
 import { basename } from 'node:path'
 import { RUNTIME } from '../defaults.js'
 import * as linux from '../linux.js'
 import { setUpCgroups } from '../processes/cgroup-tree.js'
 import { mountOverlay } from '../workspace/overlay.js'
-import { type Machine, TICK_MS, type Usage } from './machine.js'
+import { type Machine, type StartOptions, TICK_MS, type Usage } from './machine.js'
 import { openPort } from './port.js'
 
 const BLOCK_DRIVER = '/sys/bus/virtio/drivers/virtio_blk'
+const BOOT_ID = '/run/boot_id'
 const NEW_ROOT = '/mnt'
 
 /**
@@ -24,13 +34,9 @@ export async function vmMachine(): Promise<Machine> {
 
   return {
     transport: await openPort({ endsWithHost: () => started }),
-    async start({ nowMs, hostname, sudo, entropy }) {
+    async start({ sudo, ...options }) {
       started = true
-      linux.setClock(nowMs)
-      const random = openSync('/dev/urandom', 'w')
-      linux.reseed(random, entropy)
-      closeSync(random)
-      linux.setHostname(hostname)
+      awaken(options)
 
       // Without set-user-id programs there is no way up from `user`, whatever the template's sudoers say.
       mountFlags = linux.MS_NOATIME | (sudo ? 0 : linux.MS_NOSUID)
@@ -38,10 +44,45 @@ export async function vmMachine(): Promise<Machine> {
       enterRoot()
       fillDisk('vdb')
     },
+    async freeze() {
+      // Most of the work, off the main thread.
+      await linux.sync()
+      setFrozen(true)
+    },
+    resume(options) {
+      setFrozen(false)
+      const isCopy = hostname() !== options.hostname
+      awaken(options)
+      if (isCopy) renewBootId()
+    },
     openWorkspace: async () => mountOverlay(plugSource(), mountFlags),
     sync: linux.sync,
     usage,
   }
+}
+
+function awaken({ nowMs, hostname, entropy }: Omit<StartOptions, 'sudo'>): void {
+  linux.setClock(nowMs)
+  const random = openSync('/dev/urandom', 'w')
+  linux.reseed(random, entropy)
+  closeSync(random)
+  linux.setHostname(hostname)
+}
+
+function setFrozen(frozen: boolean): void {
+  const root = openSync('/', 'r')
+  try {
+    linux.setFrozen(root, frozen)
+  } finally {
+    closeSync(root)
+  }
+}
+
+/** Programs tell one boot from another by it, and the kernel has no way to change it. */
+function renewBootId(): void {
+  const isBound = existsSync(BOOT_ID)
+  writeFileSync(BOOT_ID, readFileSync('/proc/sys/kernel/random/uuid'), { mode: 0o444 })
+  if (!isBound) linux.mount(BOOT_ID, '/proc/sys/kernel/random/boot_id', null, linux.MS_BIND, null)
 }
 
 /** Returns a function that plugs the disk in again, and gives its device. Plugged in order, disks keep their names. */

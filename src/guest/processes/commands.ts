@@ -1,5 +1,5 @@
 import type { CommandInfo, CommandRequest, Exit, TerminalSize } from '../../protocol/command-schemas.js'
-import { onAbort, until } from '../../protocol/deadline.js'
+import { onCancel, until } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { absolute } from '../defaults.js'
 import { accountOf } from '../users.js'
@@ -35,9 +35,10 @@ export class Commands {
     this.#running.set(pid, command)
     void exit.then(() => {
       this.#running.delete(pid)
-      if (request.background) this.#finished = [command, ...this.#finished].slice(0, MAX_FINISHED)
+      if (request.background || attachment.signal.aborted)
+        this.#finished = [command, ...this.#finished].slice(0, MAX_FINISHED)
     })
-    using _ = onAbort(request.background ? undefined : attachment.signal, kill)
+    using _ = onCancel(request.background ? undefined : attachment.signal, kill)
     return await follow(command, attachment)
   }
 

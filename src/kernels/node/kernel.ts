@@ -2,6 +2,7 @@ import { createRequire } from 'node:module'
 import process from 'node:process'
 import { setImmediate } from 'node:timers/promises'
 import { Worker } from 'node:worker_threads'
+import { installEntropy } from './entropy.js'
 import { evaluate } from './evaluate.js'
 import { errorOf, INTERRUPTED, type KernelEvent, resultOf, send, tracebackOf } from './events.js'
 import type { Order } from './listener.js'
@@ -30,6 +31,7 @@ export function serve(typescript: boolean): void {
   }
 
   prepareProcess()
+  installEntropy()
   new Worker(__filename, { workerData: running.memory })
     .on('online', () => send({ type: 'ready' }))
     .on('message', (order: Order) => (order.type === 'run' ? run(order.id, order.code) : finish(order.id, INTERRUPTED)))

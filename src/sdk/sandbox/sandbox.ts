@@ -1,7 +1,14 @@
 import type { CodeContext, Language } from '../../protocol/code-schemas.js'
 import { HutchError } from '../../protocol/errors.js'
 import type { OnProgress, Progress } from '../../protocol/events.js'
-import type { BackendInfo, BackendName, Metrics, SandboxInfo, SandboxPage } from '../../protocol/sandbox-api.js'
+import type {
+  BackendInfo,
+  BackendName,
+  Metrics,
+  SandboxInfo,
+  SandboxPage,
+  SnapshotInfo,
+} from '../../protocol/sandbox-api.js'
 import { Client } from '../client.js'
 import type { ConnectionOptions } from '../endpoint.js'
 import { refuseUnknown } from '../options.js'
@@ -24,6 +31,10 @@ export interface ConnectOptions extends ConnectionOptions {
 export interface CreateOptions extends ConnectOptions {
   /** Default: `base`. */
   template?: string
+  /** Starts from what `snapshot()` saved under this name. */
+  snapshot?: string
+  /** What happens at the end of its lifetime. Default: `kill`. */
+  onTimeout?: 'kill' | 'pause'
   /** Default: `vm`, unless config.yaml names another. */
   backend?: BackendName
   /** Its lifetime, after which it is killed. Default: 5 minutes. At most 30 days. */
@@ -39,6 +50,9 @@ export interface CreateOptions extends ConnectOptions {
   /** Whether `user` may use sudo. Default: yes, where the backend can. */
   sudo?: boolean
 }
+
+/** By default a fork has its parent's lifetime, from now, and its variables and metadata. */
+export type ForkOptions = Pick<CreateOptions, 'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'signal'>
 
 export interface ListOptions extends ConnectOptions {
   state?: SandboxInfo['state']
@@ -61,15 +75,17 @@ export class Sandbox implements AsyncDisposable {
   readonly pty: Pty
   readonly #link: Link
   readonly #isOwn: boolean
+  readonly #onProgress: OnProgress
 
   /** @internal A sandbox comes from `create`, `connect` or a session. */
-  constructor(link: Link, { isOwn = false } = {}) {
+  constructor(link: Link, { isOwn = false, onProgress = toStderr } = {}) {
     this.id = link.id
     this.commands = new Commands(link)
     this.files = new Files(link)
     this.pty = new Pty(link)
     this.#link = link
     this.#isOwn = isOwn
+    this.#onProgress = onProgress
   }
 
   /** Starts a sandbox. It lives until it is killed or its time is up, also if this program exits. `await using` kills it. */
@@ -79,19 +95,39 @@ export class Sandbox implements AsyncDisposable {
     const options = typeof first === 'string' ? { ...second, template: first } : { ...first }
     // An option that the daemon does not know is refused there.
     const { url, apiKey, clientEnv, onProgress, signal, ...json } = options
-    return new Sandbox(await start('/sandboxes', json, options), { isOwn: true })
+    return new Sandbox(await start('/sandboxes', json, options), { isOwn: true, onProgress })
   }
 
   /**
-   * Takes up a sandbox that any program made, by its id or a unique start of it. `await using` leaves it running.
-   * `timeoutMs` does what `setTimeout` does.
+   * Takes up a sandbox that any program made, by its id or a unique start of it, and resumes it if it is paused.
+   * `await using` leaves it running. `timeoutMs` does what `setTimeout` does.
    */
   static async connect(id: string, options: ConnectOptions & { timeoutMs?: number } = {}): Promise<Sandbox> {
     const { url, apiKey, clientEnv, onProgress, signal, timeoutMs, ...unknown } = options
     refuseUnknown(unknown)
-    const sandbox = new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options))
+    const sandbox = new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options), { onProgress })
     if (timeoutMs !== undefined) await sandbox.setTimeout(timeoutMs)
     return sandbox
+  }
+
+  /** Like `connect`, but leaves a paused or stopped sandbox as it is. */
+  static async find(id: string, options: ConnectOptions = {}): Promise<Sandbox> {
+    const client = Client.for(options)
+    return new Sandbox(new Link((await Sandbox.info(id, options)).id, () => client), { onProgress: options.onProgress })
+  }
+
+  static async pause(id: string, options: ConnectOptions = {}): Promise<void> {
+    await (await Sandbox.find(id, options)).pause()
+  }
+
+  /** Newest first. */
+  static async listSnapshots(options: ConnectionOptions = {}): Promise<SnapshotInfo[]> {
+    return Client.for(options).json('GET', '/snapshots')
+  }
+
+  /** Sandboxes that were started from it are not harmed. */
+  static async removeSnapshot(name: string, options: ConnectionOptions = {}): Promise<void> {
+    await Client.for(options).json('DELETE', `/snapshots/${encodeURIComponent(name)}`)
   }
 
   /** Newest first. */
@@ -133,6 +169,35 @@ export class Sandbox implements AsyncDisposable {
   /** Lets it live for `timeoutMs` from now, whether that is longer or shorter than it had left. */
   async setTimeout(timeoutMs: number): Promise<void> {
     await this.#link.client().json('PUT', `/sandboxes/${this.id}/timeout`, { json: { timeoutMs } })
+  }
+
+  /** Saves its memory and processes, and frees the host's. Its lifetime stops. On `namespace` only files are kept. */
+  async pause(): Promise<void> {
+    await this.#post('pause')
+  }
+
+  /** Goes on from a pause, with its lifetime begun again, or with `timeoutMs` as its new one. */
+  async resume({ timeoutMs }: { timeoutMs?: number } = {}): Promise<void> {
+    await this.#post('connect')
+    if (timeoutMs !== undefined) await this.setTimeout(timeoutMs)
+  }
+
+  /** Starts an independent copy, with its files and running processes, or with a `count` an array of up to 64. */
+  fork(options: number | (ForkOptions & { count: number })): Promise<Sandbox[]>
+  fork(options?: ForkOptions): Promise<Sandbox>
+  async fork(options: number | (ForkOptions & { count?: number }) = {}): Promise<Sandbox | Sandbox[] | undefined> {
+    const { signal, ...json } = typeof options === 'number' ? { count: options, signal: undefined } : options
+    const client = this.#link.client()
+    const infos = await this.#post<SandboxInfo[]>('forks', json, signal)
+    const forks = infos.map(
+      ({ id }) => new Sandbox(new Link(id, () => client), { isOwn: true, onProgress: this.#onProgress }),
+    )
+    return json.count === undefined ? forks[0] : forks
+  }
+
+  /** Saves it for `Sandbox.create({ snapshot: name })`, in place of any snapshot of that name. It runs on. */
+  snapshot(name: string): Promise<SnapshotInfo> {
+    return this.#post('snapshots', { name })
   }
 
   /** Ends it and deletes its disk. Returns false if it had gone already. */
@@ -180,6 +245,13 @@ export class Sandbox implements AsyncDisposable {
   /** Carries TCP connections from a port on this machine's loopback to `port` in the sandbox. It has no token. */
   forward(port: number, options: ForwardOptions = {}): Promise<Forwarding> {
     return forward(this.#link, port, options)
+  }
+
+  async #post<Result>(action: string, json?: object, signal?: AbortSignal): Promise<Result> {
+    const progress = await this.#link
+      .client()
+      .stream<Progress, Result>('POST', `/sandboxes/${this.id}/${action}`, { json, signal })
+    return progress.consume(this.#onProgress)
   }
 }
 

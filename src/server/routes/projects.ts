@@ -24,7 +24,7 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
 
   function report(name: string): ProjectReport {
     capacity.settle()
-    return { ...projects.get(name), inUse: { ...capacity.inUse(name), diskMiB: sandboxes.diskMiBOf(name) } }
+    return { ...projects.get(name), inUse: { ...capacity.inUse(name), diskMiB: sandboxes.registry.diskMiBOf(name) } }
   }
 
   app.openapi(
@@ -73,7 +73,7 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
       if (name === LOCAL_PROJECT) throw new HutchError('conflict', 'The project "local" is your own.', 'Name another.')
       for (const key of keys.list()) if (key.project === name) access.revoke(key.id)
       await sessions.removeAllOf(name)
-      for (const { id, record } of sandboxes.all()) if (record.project === name) await sandboxes.remove(id)
+      for (const one of sandboxes.registry.all()) if (one.record.project === name) await sandboxes.registry.remove(one)
       projects.remove(name)
       return c.body(null, 204)
     },

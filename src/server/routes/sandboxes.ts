@@ -1,9 +1,11 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import { z } from 'zod'
+import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import {
   backendInfoSchema,
+  type CreateSandbox,
   createSandboxSchema,
   lifetimeSchema,
   metricsSchema,
@@ -29,6 +31,14 @@ export function usableSandbox(core: Core, c: Context<Env>): Sandbox {
   const sandbox = ownSandbox(core, c)
   requireIsolation(c.var.caller, sandbox.record.isolation)
   return sandbox
+}
+
+function requireAsSaved({ record }: Sandbox, request: CreateSandbox): void {
+  for (const name of ['template', 'backend', 'cpus', 'memoryMiB', 'diskMiB', 'sudo'] as const) {
+    if (request[name] === undefined || request[name] === record[name]) continue
+    const message = `The snapshot's ${name} is ${record[name]}, and cannot be changed.`
+    throw new HutchError('invalid_argument', message, 'Leave that option out.')
+  }
 }
 
 const listQuery = sandboxFilterSchema.omit({ metadata: true }).extend({
@@ -62,9 +72,13 @@ export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
     }),
     (c) =>
       stream<Progress>(c, async (sink) => {
-        const { template, ...request } = c.req.valid('json')
-        return (await sandboxes.create({ ...request, template: findTemplate(template) }, c.var.caller, jobOf(sink)))
-          .info
+        const { template, snapshot, ...request } = c.req.valid('json')
+        const [caller, job] = [c.var.caller, jobOf(sink)]
+        if (snapshot === undefined)
+          return (await sandboxes.create({ ...request, template: findTemplate(template) }, caller, job)).info
+        const source = sandboxes.copies.findSnapshot(snapshot, caller.project)
+        requireAsSaved(source, { template, ...request })
+        return (await sandboxes.fork(source, 1, { metadata: {}, ...request }, caller, job))[0]?.info
       }),
   )
 
@@ -112,15 +126,14 @@ export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
     createRoute({
       method: 'post',
       path: '/sandboxes/{id}/connect',
-      summary: 'Start a sandbox if it has stopped',
+      summary: 'Start a sandbox if it is paused or has stopped',
       request: { params: byId },
       responses: starts,
     }),
     (c) =>
       stream<Progress>(c, async (sink) => {
         const sandbox = usableSandbox(core, c)
-        await using _ = sandbox.hold(jobOf(sink).onProgress)
-        await sandbox.start(sink.signal)
+        await sandboxes.resume(sandbox, jobOf(sink))
         return sandbox.info
       }),
   )

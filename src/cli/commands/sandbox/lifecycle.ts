@@ -5,10 +5,11 @@ import { localTime, outOf, printTable, sizeOfMiB, spanOf } from '../../format.js
 import { interruptSignal } from '../../interrupt.js'
 import { createSandbox } from '../../open.js'
 import { print, printJson, reportFailure, say } from '../../terminal.js'
-import { connect } from './connect.js'
 
 interface CreateFlags {
   template?: string
+  snapshot?: string
+  onTimeout?: 'kill' | 'pause'
   backend?: BackendName
   timeout?: number
   cpus?: number
@@ -63,7 +64,8 @@ export async function list({
 export async function info(id: string, { json }: { json?: boolean }): Promise<void> {
   const sandbox = await Sandbox.info(id)
   // One that has hung can still be described.
-  const metrics = sandbox.state === 'running' ? await (await connect(sandbox.id)).metrics().catch(() => null) : null
+  const metrics =
+    sandbox.state === 'running' ? await (await Sandbox.find(sandbox.id)).metrics().catch(() => null) : null
   if (json) return printJson({ ...sandbox, metrics })
   const amount = (used: number | undefined, limit: number | null): string =>
     used === undefined ? (limit === null ? 'no limit' : sizeOfMiB(limit)) : outOf(used, limit, sizeOfMiB)
@@ -84,7 +86,7 @@ export async function info(id: string, { json }: { json?: boolean }): Promise<vo
 }
 
 export async function extend(id: string, timeoutMs: number): Promise<void> {
-  const sandbox = await connect(id)
+  const sandbox = await Sandbox.find(id)
   await sandbox.setTimeout(timeoutMs)
   say(`${sandbox.id} ends in ${spanOf(timeoutMs / 1000)}.`)
 }
@@ -102,8 +104,8 @@ export async function kill(ids: string[]): Promise<void> {
   }
 }
 
-const timeLeft = ({ expiresAt }: SandboxInfo): string =>
-  expiresAt ? spanOf((Date.parse(expiresAt) - Date.now()) / 1000) : 'with its session'
+const timeLeft = ({ expiresAt, state }: SandboxInfo): string =>
+  expiresAt ? spanOf((Date.parse(expiresAt) - Date.now()) / 1000) : state === 'paused' ? '-' : 'with its session'
 
 const labels = ({ metadata }: SandboxInfo): string =>
   Object.entries(metadata)

@@ -1,0 +1,121 @@
+// `hutch run --attempts`: one task in several forks of a session, of which the user applies one.
+import type { Diff } from '../../protocol/api.js'
+import { cancelled, type HutchError } from '../../protocol/errors.js'
+import type { SessionEvent } from '../../protocol/events.js'
+import { inline } from '../../protocol/plain-text.js'
+import { type ApprovalRequest, type ResumeOptions, Session, type TurnOptions } from '../../sdk/session.js'
+import { printColumns } from '../columns.js'
+import { summarise } from '../diff-view.js'
+import { ask, canAsk, PROGRAM, paint, plural, print, printJson, say, showProgress } from '../terminal.js'
+import { playTurn } from '../turn-view.js'
+
+export interface Contest {
+  prompt: string
+  count: number
+  check: string | undefined
+  json: boolean | undefined
+  turn: TurnOptions & { signal: AbortSignal }
+  open: ResumeOptions
+}
+
+interface Attempt {
+  attempt: number
+  session: Session
+  answer: string
+  failure: HutchError | undefined
+  diff: Diff
+  check: { exitCode: number; timedOut: boolean; output: string } | undefined
+}
+
+const CHECK_MS = 30 * 60_000
+
+/** Each attempt starts from the parent, which is left as it was. */
+export async function runAttempts(parentId: string, contest: Contest): Promise<void> {
+  const { count, json, open, turn } = contest
+  const forks = await Session.fork(parentId, { count })
+  let asking: Promise<unknown> = Promise.resolve()
+  const told = new Set<string>()
+  const settled = await Promise.allSettled(
+    forks.map(async ({ id }, index) => {
+      // One question at a time, each under the number of its attempt.
+      const approve = (request: ApprovalRequest): Promise<boolean> => {
+        const answer = asking.then(() => {
+          if (!json) say(paint('dim', `[${index + 1}] wants to run a command`))
+          return open.approve?.(request) ?? false
+        })
+        asking = answer.catch(() => {})
+        return answer
+      }
+      const onProgress: ResumeOptions['onProgress'] = (progress) =>
+        told.size < told.add(progress.text).size && showProgress(progress)
+      await using session = await Session.resume(id, { ...open, approve, onProgress })
+      return await attempt(session, index + 1, contest)
+    }),
+  )
+  const ids = forks.map(({ id }) => id)
+  const attempts = settled.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []))
+  for (const [index, outcome] of settled.entries()) {
+    if (outcome.status === 'rejected')
+      say(paint('red', inline(`[${index + 1}] ${ids[index]}: ${outcome.reason.message}`)))
+  }
+  if (json) for (const one of attempts) printJson(summaryOf(one))
+  else printColumns(attempts.map(columnOf))
+
+  if (turn.signal.aborted) throw cancelled()
+  if (attempts.every(({ failure }) => failure))
+    throw attempts[0]?.failure ?? (settled[0] as PromiseRejectedResult).reason
+  if (!json) await offer(attempts, turn.signal)
+}
+
+async function attempt(session: Session, number: number, { prompt, check, json, turn }: Contest): Promise<Attempt> {
+  let answer = ''
+  let lastTurn = 0
+  const follow = (event: SessionEvent): void => {
+    lastTurn = event.turn
+    if (event.kind === 'text') answer += event.text
+    if (event.kind === 'tool') answer = ''
+    if (json) printJson({ ...event, attempt: number })
+    else if (event.kind === 'tool') say(paint('dim', `[${number}] ${inline(event.name)}`))
+  }
+  const failure = await playTurn(session, prompt, turn, follow)
+  const result: Attempt = { attempt: number, session, answer, failure, diff: await session.diff(), check: undefined }
+  if (check === undefined || turn.signal.aborted) return result
+
+  const options = { timeoutMs: CHECK_MS, signal: turn.signal }
+  const { exitCode, timedOut, stdout } = await session.sandbox.commands.run(`exec 2>&1; ${check}`, options)
+  // What the check has left behind is not the attempt's work.
+  if ((await session.diff()).id !== result.diff.id) await session.rewind(lastTurn)
+  return { ...result, check: { exitCode, timedOut, output: stdout.slice(-10_000).toWellFormed() } }
+}
+
+function summaryOf({ session, failure, ...rest }: Attempt): object {
+  return { kind: 'attempt', sessionId: session.id, error: failure?.toJSON(), ...rest }
+}
+
+function columnOf({ attempt, session, answer, failure, diff, check }: Attempt): string[][] {
+  const verdict =
+    check && (check.exitCode === 0 ? 'passed' : check.timedOut ? 'timed out' : `FAILED with code ${check.exitCode}`)
+  return [
+    [`Attempt ${attempt}  ${session.id}`, ...(verdict ? [`Check ${verdict}`] : [])],
+    check?.exitCode ? check.output.trimEnd().split('\n').slice(-5) : [],
+    (failure ? `Did not finish: ${failure.message}` : answer).trim().split('\n').slice(0, 8),
+    summarise(diff, 10).split('\n'),
+    diff.patch
+      .replace(/^GIT binary patch\n[\s\S]*?(?=^diff --git |$(?![\s\S]))/gm, '')
+      .split('\n')
+      .filter((line) => !/^(index |--- a\/|\+\+\+ b\/)/.test(line)),
+  ]
+}
+
+async function offer(attempts: Attempt[], signal: AbortSignal): Promise<void> {
+  const candidates = attempts.filter(({ diff }) => diff.files.length > 0)
+  const numbers = candidates.map(({ attempt }) => attempt).join(', ')
+  const typed =
+    candidates.length > 0 && canAsk() ? await ask(`\nApply which attempt?`, `[${numbers}, or none]`, signal) : ''
+  const chosen = candidates.find(({ attempt }) => `${attempt}` === typed)
+  if (chosen) {
+    await using session = await Session.resume(chosen.session.id, { onProgress() {} })
+    print(`Applied ${plural((await session.apply(chosen.diff)).files.length, 'file')} to ${inline(session.dir)}`)
+  } else if (candidates.length > 0)
+    say(`\nNothing was applied. Each attempt is a session: "${PROGRAM} diff ID" and "${PROGRAM} apply ID".`)
+}

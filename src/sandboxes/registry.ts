@@ -1,0 +1,102 @@
+import { HutchError } from '../protocol/errors.js'
+import type { Database } from '../store/database.js'
+import type { Capacity } from './capacity.js'
+import type { SandboxFactory } from './factory.js'
+import { type Role, type SandboxRecord, StoredRecord } from './records.js'
+import type { Sandbox } from './sandbox.js'
+
+export const KILLED = new HutchError('sandbox_stopped', 'The sandbox was killed.', 'Create another.')
+
+const COUNTED: Role[] = ['sandbox', 'session', 'snapshot']
+
+/**
+ * Everything in a home that has a disk: sandboxes, and the snapshots, checkpoints and spares that are made like them.
+ * Each is recorded before its folder is made and until that has gone, as `unfinished` at both ends. So whenever a daemon
+ * dies, the next one knows what to clear up.
+ */
+export class Registry {
+  /** Oldest first. */
+  readonly #all = new Map<string, Sandbox>()
+  readonly #removals = new Map<string, Promise<void>>()
+
+  constructor(
+    private readonly db: Database,
+    private readonly factory: SandboxFactory,
+    private readonly capacity: Capacity,
+  ) {
+    for (const stored of StoredRecord.all(db)) this.#all.set(stored.value.id, factory.load(stored))
+  }
+
+  all(): Sandbox[] {
+    return [...this.#all.values()]
+  }
+
+  /** The finished ones. */
+  withRole(...roles: Role[]): Sandbox[] {
+    return this.all().filter(({ record }) => !record.unfinished && roles.includes(record.role))
+  }
+
+  get(id: string): Sandbox | undefined {
+    return this.#all.get(id)
+  }
+
+  /** Records new ones, and has `finish` fill their folders and start them. If that fails, they are all removed. */
+  async add<T>(records: SandboxRecord[], finish: (added: Sandbox[]) => Promise<T>): Promise<T> {
+    const added: Sandbox[] = []
+    try {
+      for (const record of records) {
+        if (COUNTED.includes(record.role)) this.requireDisk(record)
+        const sandbox = this.factory.load(StoredRecord.insert(this.db, { ...record, unfinished: true }))
+        this.#all.set(record.id, sandbox)
+        added.push(sandbox)
+      }
+      return await finish(added)
+    } catch (error) {
+      await Promise.allSettled(added.map((sandbox) => this.remove(sandbox)))
+      throw error
+    }
+  }
+
+  requireDisk({ project, diskMiB }: SandboxRecord): void {
+    this.capacity.requireQuota(project, 'diskMiB', diskMiB && this.diskMiBOf(project) + diskMiB)
+  }
+
+  diskMiBOf(project: string): number {
+    const own = this.all().filter(
+      ({ id, record }) => record.project === project && COUNTED.includes(record.role) && !this.#removals.has(id),
+    )
+    return own.reduce((sum, { record }) => sum + (record.diskMiB ?? 0), 0)
+  }
+
+  /** Stops one, and removes it with its disk. */
+  remove(sandbox: Sandbox, reason = KILLED): Promise<void> {
+    const removal = this.#removals.get(sandbox.id) ?? this.#remove(sandbox, reason)
+    this.#removals.set(sandbox.id, removal)
+    return removal
+  }
+
+  /** Removes what an earlier daemon left half made or half removed, and its spares. */
+  async clearUp(): Promise<void> {
+    await Promise.all(this.all().flatMap((sandbox) => (sandbox.record.unfinished ? this.remove(sandbox) : [])))
+  }
+
+  /** Stops every machine, with its disk written out. */
+  async stopAll(reason: HutchError): Promise<void> {
+    await Promise.allSettled(
+      this.all().map((sandbox) => this.#removals.get(sandbox.id) ?? sandbox.end(reason, { sync: true })),
+    )
+  }
+
+  async #remove(sandbox: Sandbox, reason: HutchError): Promise<void> {
+    sandbox.stored.update({ unfinished: true })
+    try {
+      await sandbox.end(reason, { sync: false })
+      // If this fails, the record stays, and the next daemon tries again.
+      await sandbox.backend.remove({ id: sandbox.id, folder: sandbox.folder })
+      sandbox.stored.delete()
+    } finally {
+      this.#all.delete(sandbox.id)
+      this.#removals.delete(sandbox.id)
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import { randomBytes } from 'node:crypto'
+import type { Machine } from '../backends/backend.js'
+import { resetError } from '../protocol/channel.js'
+import { deadline, timeoutError, until } from '../protocol/deadline.js'
+import { HutchError } from '../protocol/errors.js'
+import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
+import { type Handlers, Peer, type Request } from '../protocol/peer.js'
+import type { SandboxRecord } from './records.js'
+
+const STEP_MS = 120_000
+
+export type Guest = Peer<GuestOperations, HostOperations>
+
+export interface RunOptions {
+  record(): Readonly<SandboxRecord>
+  /** Each connection to a guest, and each time that it has been saved, begins an epoch. */
+  nextEpoch(): number
+  handlers(): Partial<Handlers<HostOperations>>
+  launch(signal: AbortSignal): Promise<Machine>
+}
+
+/** A sandbox from one power-on to the power-off after it. */
+export class Run {
+  readonly machine: Promise<Machine>
+  /** Resolves when the guest takes calls. */
+  readonly guest: Promise<Guest>
+  /** Resolves when it takes no more, however that came about. */
+  readonly ended: Promise<void>
+  /** Resolves when the machine has gone too. */
+  readonly over: Promise<void>
+  readonly #starting = new AbortController()
+
+  constructor(private readonly options: RunOptions) {
+    this.machine = options.launch(this.#starting.signal)
+    this.guest = this.machine.then((machine) => this.#greet(machine))
+    this.ended = this.guest.then(({ channel }) => channel.closed).then(noop, noop)
+    this.over = this.ended.then(async () => (await this.machine).stop()).catch(noop)
+  }
+
+  /** A guest that has died or stalls cannot be synced. Its journal keeps the disk usable all the same. */
+  async sync(): Promise<void> {
+    await this.#step((guest, signal) => guest.call('machine.sync', null, { signal })).catch(noop)
+  }
+
+  /**
+   * Runs `work` while the guest's disk is at rest. With `silent`, so is the channel, as it must be for memory to be
+   * saved: all that was under way on it fails, and its processes go on. With `last`, the guest is woken only on failure.
+   */
+  async whileFrozen(work: (machine: Machine) => Promise<void>, { silent = false, last = false }): Promise<void> {
+    const renew = (quiet: boolean): Promise<void> =>
+      this.#step(({ channel }, signal) =>
+        until(channel.renew(this.options.nextEpoch(), resetError(), { quiet }), signal),
+      )
+    let wakes = true
+    try {
+      if (silent) await renew(false)
+      await this.#step((guest, signal) => guest.call('machine.freeze', null, { signal }))
+      // Once the guest has answered this, no frame is half sent in either direction.
+      if (silent) await renew(true)
+      await work(await this.machine)
+      wakes = !last
+    } finally {
+      if (wakes && silent) await renew(false)
+      if (wakes) await this.#step((guest, signal) => this.#tell(guest, 'machine.resume', signal))
+    }
+  }
+
+  /** Resolves when the machine has gone. All that waits on the guest fails with `reason`. */
+  async stop(reason: HutchError, { sync }: { sync: boolean }): Promise<void> {
+    this.#starting.abort(reason)
+    if (sync) await this.sync()
+    await this.guest.then(({ channel }) => channel.close(reason), noop)
+    await this.over
+  }
+
+  async #greet({ transport, resumed }: Machine): Promise<Guest> {
+    const { nextEpoch, handlers, record } = this.options
+    const role = { side: 'host', epoch: nextEpoch() } as const
+    const guest: Guest = new Peer(transport, { role, calls: guestOperations, serves: hostOperations, handlers })
+    using limit = deadline(STEP_MS, timeoutError('Starting the sandbox', STEP_MS), this.#starting.signal)
+    await this.#tell(guest, resumed ? 'machine.resume' : 'machine.start', limit.signal)
+    if (record().hasSource && !resumed) await guest.call('workspace.mount', null, limit)
+    return guest
+  }
+
+  /** Gives the guest the time, fresh entropy and its identity. */
+  async #tell(guest: Guest, name: 'machine.start' | 'machine.resume', signal: AbortSignal): Promise<void> {
+    await until(guest.channel.ready, signal)
+    const { id: hostname, sudo, cwd, envs } = this.options.record()
+    const request: Request<GuestOperations[typeof name]> = { nowMs: Date.now(), hostname, sudo, cwd, envs }
+    await guest.call(name, request, { signal, input: [{ head: null, body: randomBytes(64) }] })
+  }
+
+  /** A guest that stalls is left in no known state, and so is stopped. */
+  async #step<T>(step: (guest: Guest, signal: AbortSignal) => Promise<T>): Promise<T> {
+    const guest = await this.guest
+    using limit = deadline(STEP_MS, timeoutError('Writing out the sandbox', STEP_MS))
+    return await step(guest, limit.signal).catch((thrown) => {
+      if (limit.signal.aborted) guest.channel.close(HutchError.from(thrown))
+      throw thrown
+    })
+  }
+}
+
+function noop(): void {}
