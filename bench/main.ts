@@ -1,53 +1,53 @@
-// `npm run bench [-- FOLDER]`: each figure beside its baseline, from the same run.
+// `npm run bench [-- --only NAME] [FOLDER]`: each figure beside its baseline, from the same run.
 import { rmSync } from 'node:fs'
 import { cpus } from 'node:os'
-import { basename, join, resolve } from 'node:path'
-import { Supervisor } from '../src/backends/supervisor.js'
-import { VmBackend } from '../src/backends/vm/index.js'
-import { Qemu } from '../src/backends/vm/qemu.js'
-import { cacheFolder } from '../src/protocol/home.js'
+import { basename, resolve } from 'node:path'
+import { parseArgs } from 'node:util'
+import { Session } from 'hutch'
 import { BACKEND_NAMES } from '../src/protocol/sandbox-names.js'
-import { configReader } from '../src/store/config.js'
-import { ImageCache } from '../src/templates/image-cache.js'
-import { runtimeRecipe } from '../src/templates/runtime.js'
-import { benchMainJob, sampleProject } from './main-job.js'
-import { home, hutch, median, printTimes, scratch } from './measure.js'
-import { benchStarts, benchTransfers } from './sandboxes.js'
+import { benchNamespace, benchVmCommands } from './commands.js'
+import { clientEnv, hutch, sampleProject, scratch, setPoolSize } from './measure.js'
+import { benchManyFiles, benchManySandboxes } from './scale.js'
+import { benchFirstRequest, benchFirstToken } from './sessions.js'
+import { benchMemory, benchStarts } from './starts.js'
+import { benchDaemonMemory, benchFiles } from './transfers.js'
 
-const RUNS = 7
+const { values, positionals } = parseArgs({
+  options: { only: { type: 'string', multiple: true } },
+  allowPositionals: true,
+})
+const folder = positionals[0] ? resolve(process.env.INIT_CWD ?? '.', positionals[0]) : sampleProject(2000)
 
-const folder = process.argv[2] ? resolve(process.env.INIT_CWD ?? '.', process.argv[2]) : sampleProject(2000)
+const PARTS: Record<string, () => Promise<void>> = {
+  starts: benchStarts,
+  memory: benchMemory,
+  namespace: benchNamespace,
+  commands: benchVmCommands,
+  files: benchFiles,
+  token: benchFirstToken,
+  request: () => benchFirstRequest(folder),
+  'many-files': benchManyFiles,
+  async 'many-sandboxes'() {
+    for (const backend of BACKEND_NAMES) await benchManySandboxes(backend)
+  },
+  async large() {
+    for (const backend of BACKEND_NAMES) await benchDaemonMemory(backend)
+  },
+}
 
 try {
+  setPoolSize(0)
   for (const backend of BACKEND_NAMES) await hutch(['doctor', '--fix', '--backend', backend])
-  console.log(
-    `${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}, ${RUNS} runs, ${basename(folder)}\n`,
-  )
-  const boots: number[] = []
-  for (let run = 0; run < RUNS; run++) boots.push(await coldBoot())
-  printTimes('Cold boot of the guest, to its agent', boots, median(boots))
-  await benchMainJob(folder, RUNS, median(boots))
-  for (const backend of BACKEND_NAMES) await benchStarts(backend, RUNS, median(boots))
-  for (const backend of BACKEND_NAMES) await benchTransfers(backend)
+  console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}, ${basename(folder)}\n`)
+  for (const name of values.only ?? Object.keys(PARTS)) {
+    const part = PARTS[name]
+    if (!part) throw new Error(`There is no part "${name}". There are: ${Object.keys(PARTS).join(', ')}.`)
+    await part()
+  }
 } finally {
+  // Only the daemon can remove files that belong to subordinate ids.
+  for (const { id } of await Session.list({ clientEnv })) await Session.remove(id, { clientEnv })
   await hutch(['stop'])
   rmSync(scratch, { recursive: true })
 }
-
-async function coldBoot(): Promise<number> {
-  const cache = new ImageCache(cacheFolder(process.env))
-  const supervisor = new Supervisor('/dev/null')
-  const job = { signal: new AbortController().signal, onProgress() {} }
-  const vm = new VmBackend(
-    cache,
-    runtimeRecipe(cache, 'dist/agent'),
-    supervisor,
-    configReader(join(home, 'config.yaml')),
-  )
-  const options = { supervisor, hardware: await vm.hardware(job), confine: true, memory: { kind: 'fresh' } } as const
-  const start = performance.now()
-  const qemu = await Qemu.start(options, 180_000, job.signal)
-  const elapsed = performance.now() - start
-  await qemu.stop()
-  return elapsed
-}
+process.exit()

@@ -1,45 +1,70 @@
-// How long the main job takes to get going.
+// How long a session takes to ask its model, and to pass on the answer.
 import { once } from 'node:events'
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
-import { home, hutch, printTimes, scratch } from './measure.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Session } from 'hutch'
+import { clientEnv, home, hutch, median, printTimes, RUNS, sample, sampleProject } from './measure.js'
 
-export async function benchMainJob(folder: string, runs: number, coldBootMs: number): Promise<void> {
-  let firstRequestAt = 0
-  const model = createServer((_, response) => {
-    firstRequestAt ||= performance.now()
-    const chunk = { choices: [{ index: 0, delta: { content: 'Done.' }, finish_reason: 'stop' }] }
-    response.end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`)
+const at = { request: 0, token: 0 }
+
+/** A model that thinks for a moment, says one word, and ends a moment later. */
+async function serveModel(): Promise<{ HUTCH_SCRIPTED_URL: string }> {
+  const model = createServer(async (_, response) => {
+    at.request ||= performance.now()
+    const send = (choice: object): unknown =>
+      response.write(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`)
+    response.flushHeaders()
+    await sleep(50)
+    at.token = performance.now()
+    send({ delta: { content: 'Done.' } })
+    await sleep(20)
+    send({ delta: {}, finish_reason: 'stop' })
+    response.end('data: [DONE]\n\n')
   }).unref()
   await once(model.listen(0, '127.0.0.1'), 'listening')
+  return { HUTCH_SCRIPTED_URL: `http://127.0.0.1:${(model.address() as AddressInfo).port}` }
+}
 
+export async function benchFirstRequest(folder: string): Promise<void> {
+  const variables = await serveModel()
   async function untilFirstRequest(): Promise<number> {
-    const HUTCH_SCRIPTED_URL = `http://127.0.0.1:${(model.address() as AddressInfo).port}`
-    firstRequestAt = 0
+    at.request = 0
     const start = performance.now()
-    await hutch(['run', 'Say done.', '--dir', folder, '--model', 'scripted/bench'], { HUTCH_SCRIPTED_URL })
-    return firstRequestAt - start
+    await hutch(['run', 'Say done.', '--dir', folder, '--model', 'scripted/bench'], variables)
+    return at.request - start
   }
-
   const [cold, warm]: [number[], number[]] = [[], []]
-  for (let run = 0; run < runs; run++) {
+  for (let run = 0; run < RUNS; run++) {
     await hutch(['stop'])
     // A new database, so that no run finds the files of the one before already stored.
     for (const name of ['hutch.db', 'sandboxes']) rmSync(join(home, name), { recursive: true, force: true })
     cold.push(await untilFirstRequest())
     warm.push(await untilFirstRequest())
   }
-  printTimes('Command to first request, no daemon', cold, coldBootMs)
-  printTimes('Command to first request, daemon up', warm, coldBootMs)
+  printTimes('vm: npm start -- run to the first request', cold)
+  printTimes('vm: the same, with the daemon running', warm)
 }
 
-export function sampleProject(files: number): string {
-  const root = join(scratch, `${files} generated files`)
-  for (let n = 0; n < files; n++) {
-    mkdirSync(join(root, `${n % 50}`), { recursive: true })
-    writeFileSync(join(root, `${n % 50}/${n}.js`), `export const value${n} = ${n}\n`.repeat(300))
-  }
-  return root
+export async function benchFirstToken(): Promise<void> {
+  const variables = await serveModel()
+  const direct = await sample(async () => {
+    await (await fetch(variables.HUTCH_SCRIPTED_URL)).body?.getReader().read()
+    return performance.now() - at.token
+  }, 21)
+  const options = { dir: sampleProject(1), backend: 'namespace', model: 'scripted/bench', onProgress() {} } as const
+  await using session = await Session.open({ ...options, clientEnv: { ...clientEnv, ...variables } })
+  const brokered = await sample(async () => {
+    let delay = 0
+    for await (const { kind } of session.turn('Say done.')) if (kind === 'text') delay ||= performance.now() - at.token
+    return delay
+  }, 21)
+  const added = median(brokered) - median(direct)
+  printTimes('A token, from the model to fetch (baseline)', direct)
+  printTimes('namespace: the same, to a session', brokered, {
+    text: `${added.toFixed(1)} ms more (target: 5 at most)`,
+    isMet: added <= 5,
+  })
 }

@@ -1,68 +1,64 @@
-// How quickly a sandbox answers, and what large transfers cost the daemon.
+// How fast bytes pass, and what large transfers cost the daemon.
 import { createHash, randomBytes } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
-import { type BackendName, Sandbox } from 'hutch'
-import { Client } from '../src/sdk/client.js'
-import { home, hutch, printRow, printTimes, timed } from './measure.js'
+import type { BackendName, Sandbox } from 'hutch'
+import { create, daemonInfo, hutch, median, printRow, printTimes, sample, timed } from './measure.js'
+import { rawChannel } from './raw-channel.js'
 
 const MIB = 2 ** 20
-const FILE_MIB = 1024
+const FILE_MIB = 64
+const LARGE_MIB = 1024
 
-const clientEnv = { ...process.env, HUTCH_HOME: home, HUTCH_URL: '' }
-const create = (backend: BackendName): Promise<Sandbox> =>
-  Sandbox.create({ backend, clientEnv, timeoutMs: 3_600_000, onProgress() {} })
-
-export async function benchStarts(backend: BackendName, runs: number, coldBootMs: number): Promise<void> {
-  const rows: Record<string, number[]> = {}
-  const record = (name: string, ms: number): void => {
-    rows[name] = [...(rows[name] ?? []), ms]
+export async function benchFiles(): Promise<void> {
+  const raw = await rawChannel(FILE_MIB)
+  await using sandbox = await create()
+  const bytes = randomBytes(FILE_MIB * MIB)
+  const own = {
+    in: await sample(() => timed(() => sandbox.files.write('file', bytes))),
+    out: await sample(() => timed(() => sandbox.files.readBytes('file'))),
   }
-  for (let run = 0; run < runs; run++) {
-    const start = performance.now()
-    await using sandbox = await create(backend)
-    await sandbox.commands.run('true')
-    record('create, to a first command', performance.now() - start)
-    record('a further command', await timed(() => sandbox.commands.run('true')))
-    record('a first Python cell', await timed(() => sandbox.runCode('1 + 1')))
-    record('a further cell', await timed(() => sandbox.runCode('1 + 1')))
+  for (const way of ['in', 'out'] as const) {
+    const share = median(raw[way]) / median(own[way])
+    printTimes(`vm: ${FILE_MIB} MiB ${way}, raw channel (baseline)`, raw[way])
+    printTimes(`vm: a file of ${FILE_MIB} MiB ${way}`, own[way], {
+      text: `${(share * 100).toFixed(0)}% (target: 70)`,
+      isMet: share >= 0.7,
+    })
   }
-  for (const [name, samples] of Object.entries(rows)) printTimes(`${backend}: ${name}`, samples, coldBootMs)
 }
 
-export async function benchTransfers(backend: BackendName): Promise<void> {
+export async function benchDaemonMemory(backend: BackendName): Promise<void> {
   const block = randomBytes(MIB)
   const [sent, received] = [createHash('sha1'), createHash('sha1')]
   async function* blocks(): AsyncGenerator<Buffer> {
-    for (let n = 0; n < FILE_MIB; n++) {
+    for (let n = 0; n < LARGE_MIB; n++) {
       sent.update(block)
       yield block
     }
   }
-  const jobs: [name: string, mib: number, work: (sandbox: Sandbox) => Promise<unknown>][] = [
-    ['1 GiB file in', FILE_MIB, ({ files }) => files.write('large', blocks())],
-    [
-      '1 GiB file out',
-      FILE_MIB,
-      async ({ files }) => {
-        for await (const bytes of await files.readStream('large')) received.update(bytes)
-      },
-    ],
-    ['200 MB of output', 200e6 / MIB, ({ commands }) => commands.run('yes | head -c 200000000', { timeoutMs: 0 })],
-  ]
+  const jobs: Record<string, (sandbox: Sandbox) => Promise<unknown>> = {
+    '1 GiB file in': ({ files }) => files.write('large', blocks()),
+    async '1 GiB file out'({ files }) {
+      for await (const bytes of await files.readStream('large')) received.update(bytes)
+    },
+    '200 MB of output': ({ commands }) => commands.run('yes | head -c 200000000', { timeoutMs: 0 }),
+  }
 
   await hutch(['stop'])
-  await using sandbox = await create(backend)
-  const { pid } = await Client.local(clientEnv).withoutStarting().json<{ pid: number }>('GET', '/daemon')
+  await using sandbox = await create({ backend })
+  const { pid } = await daemonInfo()
   const memoryMiB = (field: string): number =>
     Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024
   const idleMiB = memoryMiB('VmRSS')
-  for (const [name, mib, work] of jobs) {
+  for (const [name, work] of Object.entries(jobs)) {
     // Resets the kernel's record of the peak.
     writeFileSync(`/proc/${pid}/clear_refs`, '5')
     const ms = await timed(() => work(sandbox))
     const grownMiB = memoryMiB('VmHWM') - idleMiB
-    const figures = `${(mib / (ms / 1000)).toFixed(0)} MiB/s, daemon +${grownMiB.toFixed(0)} MiB`
-    printRow(`${backend}: ${name}`, figures, `${(grownMiB / mib).toFixed(3)} × the bytes`)
+    printRow(`${backend}: ${name}`, `${ms.toFixed(0)} ms`, {
+      text: `daemon +${grownMiB.toFixed(0)} MiB (target: under 100)`,
+      isMet: grownMiB < 100,
+    })
   }
   if (sent.digest('hex') !== received.digest('hex')) throw new Error('The file came back changed.')
 }

@@ -1,10 +1,13 @@
 // `npm run bench`: set up, then bundle and run bench/main.ts.
-import { rmSync } from 'node:fs'
+import { existsSync, rmSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
-import { setUp } from './set-up.mjs'
+import { install, setUp } from './set-up.mjs'
 import { ROOT } from './stamps.mjs'
 
 await setUp()
+// The peer needs these.
+const PACKAGES = { ripgrep: '/usr/bin/rg', socat: '/usr/bin/socat' }
+await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 const { build } = await import('esbuild')
 // Inside the package, where "hutch" can be imported by name.
 const outfile = `${ROOT}/dist/bench.mjs`
@@ -17,4 +20,5 @@ await build({
   format: 'esm',
   target: 'node20.19',
 })
-await import(pathToFileURL(outfile).href).finally(() => rmSync(outfile))
+process.once('exit', () => rmSync(outfile, { force: true }))
+await import(pathToFileURL(outfile).href)

@@ -1,0 +1,70 @@
+// How soon a VM answers, by each way of getting one.
+import { readdirSync, readFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Sandbox } from 'hutch'
+import {
+  create,
+  faster,
+  home,
+  printRow,
+  printTimes,
+  sample,
+  setPoolSize,
+  untilFirstCommand,
+  untilSpares,
+} from './measure.js'
+
+export async function benchStarts(): Promise<void> {
+  // Builds the snapshots.
+  for (const memoryMiB of [512, 1024]) await (await create({ memoryMiB })).kill()
+  // This size has no snapshot. All else is the same.
+  const boot = await sample(() => untilFirstCommand(() => create({ memoryMiB: 1020 })))
+  printTimes('vm: cold boot (baseline)', boot)
+
+  const empty = await sample(() => untilFirstCommand(create))
+  printTimes('vm: create, empty pool', empty, faster(empty, boot, 10))
+
+  setPoolSize(2)
+  const pooled = await sample(() => untilSpares(2).then(() => untilFirstCommand(create)))
+  printTimes('vm: create, warm pool', pooled, faster(pooled, boot, 50))
+  setPoolSize(0)
+  await untilSpares(0)
+
+  await using sandbox = await create({ memoryMiB: 512 })
+  const resume = (): Promise<Sandbox> => sandbox.resume().then(() => sandbox)
+  const resumed = await sample(() => sandbox.pause().then(() => untilFirstCommand(resume, [])))
+  printTimes('vm: resume', resumed, faster(resumed, boot, 10))
+
+  const dirty = (): Promise<unknown> => sandbox.commands.run('yes | head -c 100M > /dev/shm/dirty', { timeoutMs: 0 })
+  const forked = await sample(() => dirty().then(() => untilFirstCommand(() => sandbox.fork())))
+  printTimes('vm: fork, 512 MiB with 100 MiB dirtied', forked, faster(forked, boot, 6))
+}
+
+export async function benchMemory(): Promise<void> {
+  const kept: Sandbox[] = []
+  const grow = async (count: number): Promise<number> => {
+    await sample(() => untilFirstCommand(create, kept), count)
+    await sleep(3000)
+    return machinesPssMiB()
+  }
+  const [first, all] = [await grow(1), await grow(8)]
+  const each = (all - first) / 8
+  printRow('vm: each further idle one', `${each.toFixed(0)} MiB PSS`, {
+    text: '(target: 80 at most)',
+    isMet: each <= 80,
+  })
+  await Promise.all(kept.map((sandbox) => sandbox.kill()))
+}
+
+/** Of QEMU, and of the shell and bubblewrap around it. */
+function machinesPssMiB(): number {
+  const read = (pid: string, name: string): string => {
+    try {
+      return readFileSync(`/proc/${pid}/${name}`, 'latin1')
+    } catch {
+      return ''
+    }
+  }
+  const pids = readdirSync('/proc').filter((pid) => read(pid, 'cmdline').includes(`${home}/sandboxes/`))
+  return pids.reduce((sum, pid) => sum + Number(/^Pss: +(\d+)/m.exec(read(pid, 'smaps_rollup'))?.[1] ?? 0) / 1024, 0)
+}
