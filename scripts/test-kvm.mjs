@@ -1,0 +1,37 @@
+// `npm run test:kvm`: set up, then bundle test/kvm and run its host.
+import { existsSync, rmSync } from 'node:fs'
+import { pathToFileURL } from 'node:url'
+import { install, setUp } from './set-up.mjs'
+import { ROOT } from './stamps.mjs'
+
+/** What it takes to build and boot the emulated host: each Debian package, with a file of it. */
+const PACKAGES = {
+  'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
+  e2fsprogs: '/sbin/mke2fs',
+  fakeroot: '/usr/bin/fakeroot',
+  mmdebstrap: '/usr/bin/mmdebstrap',
+  'qemu-system-x86': '/usr/bin/qemu-system-x86_64',
+  'qemu-utils': '/usr/bin/qemu-img',
+  uidmap: '/usr/bin/newuidmap',
+}
+
+if (process.platform !== 'linux' || process.arch !== 'x64') {
+  console.error("This test needs x86-64 Linux, since the emulated host runs this machine's Node.")
+  process.exit(1)
+}
+await setUp()
+await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
+
+const { build } = await import('esbuild')
+// Inside the package, where "hutch" can be imported by name.
+const outdir = `${ROOT}/dist/kvm`
+await build({
+  entryPoints: [`${ROOT}/test/kvm/host.ts`, `${ROOT}/test/kvm/inside.ts`],
+  outdir,
+  bundle: true,
+  packages: 'external',
+  platform: 'node',
+  format: 'esm',
+  target: 'node20.19',
+})
+await import(pathToFileURL(`${outdir}/host.js`).href).finally(() => rmSync(outdir, { recursive: true }))
