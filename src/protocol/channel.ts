@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream'
 import { Bell, deferred } from './deadline.js'
 import { HutchError } from './errors.js'
-import { encodeFrame, type Frame, FrameDecoder, violation } from './frames.js'
+import { encodeFrame, encodeHeader, type Frame, FrameDecoder, violation, WORTH_A_WRITE_BYTES } from './frames.js'
 import { parseJson } from './packets.js'
 import { inline } from './plain-text.js'
 import { errorSchema } from './schemas.js'
@@ -179,7 +179,10 @@ export class Channel {
     if (this.#error) return
     // One unsent pong says as much as many, and a guest that never reads cannot pile them up.
     if (type === 'pong' && this.#transport.writableNeedDrain) return
-    this.#transport.write(encodeFrame({ type, epoch: this.#epoch, stream, payload }))
+    const frame = { type, epoch: this.#epoch, stream, payload }
+    for (const bytes of payload.length < WORTH_A_WRITE_BYTES ? [encodeFrame(frame)] : [encodeHeader(frame), payload]) {
+      this.#transport.write(bytes)
+    }
     if (this.#transport.writableLength > MAX_UNSENT_BYTES) this.close(violation('requests without reading the replies'))
   }
 }

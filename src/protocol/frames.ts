@@ -3,7 +3,10 @@ import { HutchError } from './errors.js'
 
 /** Raised whenever a host and a guest of different releases could misread each other. Saved memory holds its agent. */
 export const PROTOCOL_VERSION = 1
-export const MAX_PAYLOAD_BYTES = 64 * 1024
+export const MAX_PAYLOAD_BYTES = 256 * 1024
+
+/** From this size on, a copy costs an emulated guest more than a write of its own does. */
+export const WORTH_A_WRITE_BYTES = 16 * 1024
 
 /** version u8, type u8, epoch u16, stream u32, payload length u32; big-endian. */
 const HEADER_BYTES = 12
@@ -17,14 +20,17 @@ export interface Frame {
   payload: Buffer
 }
 
-export function encodeFrame({ type, epoch, stream, payload }: Frame): Buffer {
-  const bytes = Buffer.allocUnsafe(HEADER_BYTES + payload.length)
+export function encodeFrame(frame: Frame): Buffer {
+  return Buffer.concat([encodeHeader(frame), frame.payload])
+}
+
+export function encodeHeader({ type, epoch, stream, payload }: Frame): Buffer {
+  const bytes = Buffer.allocUnsafe(HEADER_BYTES)
   bytes.writeUInt8(PROTOCOL_VERSION, 0)
   bytes.writeUInt8(FRAME_TYPES.indexOf(type), 1)
   bytes.writeUInt16BE(epoch, 2)
   bytes.writeUInt32BE(stream, 4)
   bytes.writeUInt32BE(payload.length, 8)
-  bytes.set(payload, HEADER_BYTES)
   return bytes
 }
 

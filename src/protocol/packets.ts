@@ -1,6 +1,6 @@
 import { ByteQueue } from './byte-queue.js'
 import { HutchError } from './errors.js'
-import { violation } from './frames.js'
+import { MAX_PAYLOAD_BYTES, violation, WORTH_A_WRITE_BYTES } from './frames.js'
 
 /** A JSON head with raw bytes beside it: the unit of every call on the channel and of the API's binary bodies. */
 export interface Packet<Head> {
@@ -28,13 +28,22 @@ export const PACKETS_TYPE = 'application/vnd.hutch.packets'
 const PREFIX_BYTES = 8
 
 export function encodePacket(head: unknown, body: Uint8Array = Buffer.alloc(0)): Buffer {
+  return Buffer.concat([encodeHead(head, body), body])
+}
+
+/** The same bytes, without copying a large body. That must then stay as it is until it has been sent. */
+export function packetParts(head: unknown, body: Uint8Array = Buffer.alloc(0)): Buffer[] {
+  if (body.length < WORTH_A_WRITE_BYTES) return [encodePacket(head, body)]
+  return [encodeHead(head, body), Buffer.from(body.buffer, body.byteOffset, body.length)]
+}
+
+function encodeHead(head: unknown, body: Uint8Array): Buffer {
   const json = JSON.stringify(head)
   const headBytes = Buffer.byteLength(json)
-  const bytes = Buffer.allocUnsafe(PREFIX_BYTES + headBytes + body.length)
+  const bytes = Buffer.allocUnsafe(PREFIX_BYTES + headBytes)
   bytes.writeUInt32BE(headBytes, 0)
   bytes.writeUInt32BE(body.length, 4)
   bytes.write(json, PREFIX_BYTES)
-  bytes.set(body, PREFIX_BYTES + headBytes)
   return bytes
 }
 
@@ -59,7 +68,7 @@ export async function* decodePackets(
 
 /** Packets that carry nothing but these bytes, each small enough for any call. */
 export async function* toPackets(chunks: AsyncIterable<Buffer>): AsyncGenerator<Packet<null>> {
-  const size = 128 * 1024
+  const size = MAX_PAYLOAD_BYTES
   for await (const chunk of chunks) {
     for (let at = 0; at < chunk.length; at += size) yield { head: null, body: chunk.subarray(at, at + size) }
   }

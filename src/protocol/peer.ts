@@ -4,7 +4,7 @@ import { Channel } from './channel.js'
 import { onAbort } from './deadline.js'
 import { abortError, cancelled, HutchError } from './errors.js'
 import { violation } from './frames.js'
-import { decodePackets, encodePacket, type Packet, type PacketLimits, parseValue } from './packets.js'
+import { decodePackets, encodePacket, type Packet, type PacketLimits, packetParts, parseValue } from './packets.js'
 import { inline } from './plain-text.js'
 import type { Stream } from './stream.js'
 
@@ -87,7 +87,7 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
     using _ = onAbort(signal, giveUp)
     const send = async (): Promise<void> => {
       await stream.write(encodePacket(request))
-      for await (const { head, body } of input) await stream.write(encodePacket(head, body))
+      for await (const { head, body } of input) await stream.write(...packetParts(head, body))
       await stream.end()
     }
     send().catch(giveUp)
@@ -117,7 +117,7 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
     const result = await handler(request, {
       signal: stream.signal,
       input: parseInput(packets, operation),
-      send: (head, body) => stream.write(encodePacket(['output', head], body)),
+      send: (head, body) => stream.write(...packetParts(['output', head], body)),
     })
     await stream.write(encodePacket(['result', result]))
     await stream.end()

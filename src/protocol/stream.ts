@@ -3,7 +3,7 @@ import { abortError, type HutchError } from './errors.js'
 import { type Frame, MAX_PAYLOAD_BYTES, violation } from './frames.js'
 
 /** How much a sender may have in flight on one stream before its reader must catch up. */
-export const WINDOW_BYTES = 512 * 1024
+export const WINDOW_BYTES = 1024 * 1024
 
 /** Charged for each frame on top of its payload, so that a window also bounds the number of buffered frames. */
 const FRAME_COST = 256
@@ -40,10 +40,9 @@ export class Stream implements AsyncIterable<Buffer> {
   }
 
   /** Resolves once the bytes are on their way. Writes go out whole and in the order of the calls. */
-  write(bytes: Buffer): Promise<void> {
+  write(...parts: Buffer[]): Promise<void> {
     return this.#inOrder(async () => {
-      for (let at = 0; at < bytes.length; at += MAX_PAYLOAD_BYTES) {
-        const piece = bytes.subarray(at, at + MAX_PAYLOAD_BYTES)
+      for (const piece of parts.flatMap(piecesOf)) {
         await this.#link.drained()
         while (this.#alive() && this.#sendCredit < piece.length + FRAME_COST) await this.#changed.wait()
         this.#sendCredit -= piece.length + FRAME_COST
@@ -134,4 +133,9 @@ export class Stream implements AsyncIterable<Buffer> {
     this.#owedCredit = 0
     this.#link.send('credit', payload)
   }
+}
+
+function piecesOf(bytes: Buffer): Buffer[] {
+  const count = Math.ceil(bytes.length / MAX_PAYLOAD_BYTES)
+  return Array.from({ length: count }, (_, n) => bytes.subarray(n * MAX_PAYLOAD_BYTES, (n + 1) * MAX_PAYLOAD_BYTES))
 }

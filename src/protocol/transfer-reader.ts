@@ -6,6 +6,9 @@ import { MAX_PAYLOAD_BYTES } from './frames.js'
 import type { Packet } from './packets.js'
 
 const { O_RDONLY, O_NONBLOCK } = fs.constants
+const FIRST_CHUNK_BYTES = 64 * 1024
+/** Enough to find the end, and small enough to come from Node's pool. */
+const LAST_CHUNK_BYTES = 4000
 const EMPTY = Buffer.alloc(0)
 
 /** A file or folder as packets, for a `TransferWriter`. A symlink is followed only if it is `root` itself. */
@@ -35,9 +38,10 @@ function* visit(full: string, path: string, stat: fs.Stats | undefined): Generat
 function* readFile(full: string, path: string, { mode, mtimeMs }: fs.Stats): Generator<Packet<TransferPart>> {
   const fd = fs.openSync(full, O_RDONLY | O_NONBLOCK)
   try {
-    let body = readChunk(fd)
+    const chunks = chunksOf(fd)
+    let body = chunks.next().value ?? EMPTY
     for (let first = true; first || body.length > 0; first = false) {
-      const next = readChunk(fd)
+      const next = chunks.next().value ?? EMPTY
       const more = next.length > 0
       yield { head: first ? { type: 'file', path, mode: mode & 0o777, mtimeMs, more } : { type: 'data', more }, body }
       body = next
@@ -47,8 +51,13 @@ function* readFile(full: string, path: string, { mode, mtimeMs }: fs.Stats): Gen
   }
 }
 
-/** The next bytes of a file, and none at its end. */
-export function readChunk(fd: number): Buffer {
-  const chunk = Buffer.allocUnsafe(MAX_PAYLOAD_BYTES)
-  return chunk.subarray(0, fs.readSync(fd, chunk))
+/** The bytes of an open file. Chunks are small until one is filled, so that a small file costs little memory. */
+export function* chunksOf(fd: number): Generator<Buffer, undefined> {
+  for (let size = FIRST_CHUNK_BYTES; ; ) {
+    const chunk = Buffer.allocUnsafe(size)
+    const length = fs.readSync(fd, chunk)
+    if (length === 0) return
+    size = length === size ? MAX_PAYLOAD_BYTES : LAST_CHUNK_BYTES
+    yield chunk.subarray(0, length)
+  }
 }

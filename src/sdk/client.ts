@@ -115,12 +115,15 @@ export class Client {
     }
     const body = json === undefined ? undefined : JSON.stringify(json)
     return new Promise((resolve, reject) => {
-      const outgoing = request({ ...options, method, headers }, resolve)
+      const outgoing = request({ ...options, method, headers, ...(bytes && !this.remote && { agent: false }) }, resolve)
       const link = onAbort(signal, () => outgoing.destroy())
       outgoing.on('close', () => link[Symbol.dispose]())
       outgoing.on('error', (error) => {
         const errno = errnoOf(error) ?? ''
-        if (signal?.aborted || ['ECONNRESET', 'EPIPE'].includes(errno)) reject(lost(signal))
+        // A kept connection to a local daemon that has gone takes no byte.
+        const wasStale = errno === 'EPIPE' && outgoing.reusedSocket && !this.remote && !signal?.aborted
+        if (wasStale) resolve(this.#send(method, path, { json, signal }))
+        else if (signal?.aborted || ['ECONNRESET', 'EPIPE'].includes(errno)) reject(lost(signal))
         else if (this.remote) reject(unreachable(this.remote, error))
         else if (['ENOENT', 'ECONNREFUSED'].includes(errno)) resolve(undefined)
         else reject(errno === 'EACCES' ? HutchError.from(error) : lost(signal))

@@ -22,11 +22,15 @@ export interface Endpoint {
 /** Shorter than a daemon or a usual proxy keeps an idle connection. */
 const IDLE_MS = 4000
 
+const localAgent = new Agent({ keepAlive: true, timeout: IDLE_MS })
 const agents = new Map<string, Agent>()
 
 export function localEndpoint(env: Environment): Endpoint {
   return {
-    locate: async (path) => ({ request, options: { socketPath: socketPath(homeFolder(env)), path, agent: false } }),
+    locate: async (path) => ({
+      request,
+      options: { socketPath: socketPath(homeFolder(env)), path, agent: localAgent },
+    }),
   }
 }
 

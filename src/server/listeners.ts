@@ -8,6 +8,7 @@ import { type AddressInfo, BlockList, isIPv6 } from 'node:net'
 import { createSecureContext } from 'node:tls'
 import type { Backend } from '../backends/backend.js'
 import { errnoOf, HutchError } from '../protocol/errors.js'
+import { MAX_PAYLOAD_BYTES } from '../protocol/frames.js'
 import type { ServeOptions } from '../protocol/home.js'
 import { inline } from '../protocol/plain-text.js'
 import { requireIsolation } from '../sandboxes/factory.js'
@@ -52,6 +53,8 @@ export function createServer({ tls }: Door): http.Server {
     keepAliveTimeout: 65_000,
     keepAlive: true,
     noDelay: true,
+    // An upload that has to wait is then passed on in pieces this large, each of which costs a guest the same.
+    highWaterMark: MAX_PAYLOAD_BYTES,
   }
   const server = tls ? https.createServer({ ...options, ...tls }) : http.createServer(options)
   server.maxConnections = MAX_CONNECTIONS

@@ -48,7 +48,9 @@ busybox ip link set lo up
 echo 200 > /proc/sys/vm/dirty_expire_centisecs
 echo 100 > /proc/sys/vm/dirty_writeback_centisecs
 echo -1000 > /proc/self/oom_score_adj
-node --max-semi-space-size=4 /agent/agent.mjs vm
+# Memory that was given back would have to be faulted in again, and code that was dropped compiled again.
+export MALLOC_MMAP_THRESHOLD_=4194304 MALLOC_TRIM_THRESHOLD_=67108864
+node --max-semi-space-size=4 --no-flush-bytecode /agent/agent.mjs vm
 exit 1
 `
 
@@ -107,6 +109,8 @@ export function runtimeRecipe(cache: ImageCache, agentFolder: string): Recipe {
     libraries,
     loader: `${libraries}/${loader}`,
     lib: 'usr/lib',
+    bin: 'usr/bin',
+    'usr/bin/sh': 'busybox',
     lib64: libraries,
     [`usr/lib/${loader}`]: `${cpu}-linux-gnu/${loader}`,
   }

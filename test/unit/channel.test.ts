@@ -130,8 +130,11 @@ describe('a hostile guest', () => {
   const full = Buffer.alloc(65_536)
   test.each([
     ['not a frame', () => [Buffer.from('GET / HTTP/1.1\r\n\r\n')]],
-    ['flow-control window', (frame) => [frame('open', 2), ...Array(9).fill(frame('data', 2, full))]],
-    ['flow-control window', (frame) => [frame('open', 2), ...Array(3000).fill(frame('data', 2))]],
+    [
+      'flow-control window',
+      (frame) => [frame('open', 2), ...Array(WINDOW_BYTES / full.length + 1).fill(frame('data', 2, full))],
+    ],
+    ['flow-control window', (frame) => [frame('open', 2), ...Array(WINDOW_BYTES / 128).fill(frame('data', 2))]],
     ['after the end', (frame) => [frame('open', 2), frame('end', 2), frame('data', 2)]],
     ['never received', (frame) => [frame('open', 2), frame('credit', 2, Buffer.of(0, 0, 0, 1))]],
     ['unusable id', (frame) => [frame('open', 1)]],

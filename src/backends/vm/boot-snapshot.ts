@@ -1,9 +1,11 @@
+import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { createWriteStream } from 'node:fs'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
+import { resetError } from '../../protocol/channel.js'
 import { guestOperations } from '../../protocol/operations.js'
 import { Peer } from '../../protocol/peer.js'
 import type { Recipe } from '../../templates/image-cache.js'
@@ -42,10 +44,17 @@ export function snapshotRecipe(hardware: Hardware, runner: Runner): Recipe {
 }
 
 async function save({ transport, monitor }: Qemu, socket: string, statePath: string): Promise<void> {
-  const role = { side: 'host', epoch: 0 } as const
+  const role = { side: 'host', epoch: 1 } as const
   const guest = new Peer(transport, { role, calls: guestOperations, serves: {}, handlers: () => ({}) })
   await guest.call('machine.warm', null)
-  // No call is under way now, so the guest is not stopped in the middle of a frame.
+  // The first calls of every sandbox, so that the agent has compiled them. "(none)" is the name that it has already.
+  const awakening = { nowMs: Date.now(), hostname: '(none)', sudo: false, cwd: '/', envs: {} }
+  for (let round = 0; round < 3; round++) {
+    await guest.call('machine.resume', awakening, { input: [{ head: null, body: randomBytes(64) }] })
+    await guest.call('commands.start', { command: 'echo warm', stdin: false, timeoutMs: BOOT_MS })
+  }
+  // Once the guest has answered this, it is not stopped in the middle of a frame.
+  await guest.channel.renew(0, resetError(), { quiet: true })
   await monitor.execute('stop')
 
   const server = createServer().listen(socket).unref()

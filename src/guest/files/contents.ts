@@ -4,7 +4,7 @@ import { dirname } from 'node:path'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
 import type { AtPath } from '../../protocol/file-schemas.js'
 import { PartFile } from '../../protocol/part-file.js'
-import { readChunk } from '../../protocol/transfer-reader.js'
+import { chunksOf } from '../../protocol/transfer-reader.js'
 import { absolute } from '../defaults.js'
 import { asUser } from '../users.js'
 
@@ -14,7 +14,7 @@ type OpenFile = { fd: number } & Disposable
 
 export function* readChunks({ path, user }: AtPath): Generator<Buffer> {
   using file = asUser(user, () => openFile(path, O_RDONLY))
-  for (let chunk = readChunk(file.fd); chunk.length > 0; chunk = readChunk(file.fd)) yield chunk
+  yield* chunksOf(file.fd)
 }
 
 /** Reads a whole file, and refuses one over `limit` bytes. */

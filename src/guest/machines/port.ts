@@ -1,25 +1,37 @@
-import { constants, openSync, readdirSync, readSync, writeSync } from 'node:fs'
+import { constants, openSync, readdirSync, readvSync, writeSync } from 'node:fs'
 import { Duplex } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { waitUntil, withoutBlocking } from '../linux.js'
 
-const READ_BYTES = 256 * 1024
+const PAGE_BYTES = 4096
+const READ_BYTES = 512 * 1024
 
 /**
- * The virtio-serial port as a stream. The driver hands over one page for each read, so reads are batched on the main
- * thread, and a worker thread is only used to wait.
+ * The virtio-serial port as a stream. The driver hands over one page for each read, so one readv asks for many. A worker
+ * thread is only used to wait.
  */
 export async function openPort({ endsWithHost }: { endsWithHost(): boolean }): Promise<Duplex> {
   const fd = openSync(await findPort(), constants.O_RDWR | constants.O_NONBLOCK)
   const scratch = Buffer.allocUnsafeSlow(READ_BYTES)
+  const pages = Array.from({ length: READ_BYTES / PAGE_BYTES }, (_, n) =>
+    scratch.subarray(n * PAGE_BYTES, (n + 1) * PAGE_BYTES),
+  )
+
+  /** A read stops at a page that is not full, so the next begins at the next page and is then moved up. */
+  function readAll(): number {
+    let length = 0
+    for (let count = 1; count > 0 && length <= READ_BYTES - PAGE_BYTES; length += count) {
+      const first = Math.ceil(length / PAGE_BYTES)
+      count = withoutBlocking(() => readvSync(fd, pages.slice(first)))
+      if (first * PAGE_BYTES > length) scratch.copyWithin(length, first * PAGE_BYTES, first * PAGE_BYTES + count)
+    }
+    return length
+  }
 
   async function read(): Promise<Buffer | null> {
     for (;;) {
       await waitUntil(fd, 'readable')
-      let length = 0
-      for (let count = 1; count > 0 && length < READ_BYTES; length += count) {
-        count = withoutBlocking(() => readSync(fd, scratch, length, READ_BYTES - length, null))
-      }
+      const length = readAll()
       if (length > 0) return Buffer.from(scratch.subarray(0, length))
       // No host is connected, which poll reports at once and for ever.
       if (endsWithHost()) return null
@@ -43,8 +55,8 @@ export async function openPort({ endsWithHost }: { endsWithHost(): boolean }): P
         (error) => this.destroy(error),
       )
     },
-    writev(chunks, done) {
-      write(Buffer.concat(chunks.map(({ chunk }) => chunk))).then(() => done(), done)
+    write(bytes, _, done) {
+      write(bytes).then(() => done(), done)
     },
   })
 }
