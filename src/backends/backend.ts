@@ -43,6 +43,8 @@ export interface Machine {
   resumed: boolean
   /** False once it must be restarted before it can be copied again. */
   canCopy: boolean
+  /** Whether a copy of its disk is of one instant, so that the guest need only have written it out. */
+  copiesAtOnce: boolean
   /** Copies a frozen guest into the folders of other sandboxes, and lets it go on. */
   copyTo(folders: string[], options: CopyOptions): Promise<void>
   /** Saves a frozen guest's memory in its own folder, for its next start. Only stopping it is left to do. */

@@ -31,6 +31,7 @@ export class Copies {
         id,
         folder: id,
         name: undefined,
+        lostMemory: false,
         paused: false,
         expiresAt: null,
         createdAt: Date.now(),

@@ -61,11 +61,12 @@ export class Registry {
     this.capacity.requireQuota(project, 'diskMiB', diskMiB && this.diskMiBOf(project) + diskMiB)
   }
 
+  /** A disk counts at its full size. A checkpoint counts only if it is kept for good, and then at what it takes. */
   diskMiBOf(project: string): number {
-    const own = this.all().filter(
-      ({ id, record }) => record.project === project && COUNTED.includes(record.role) && !this.#removals.has(id),
-    )
-    return own.reduce((sum, { record }) => sum + (record.diskMiB ?? 0), 0)
+    const sizeOf = ({ role, diskMiB, isKept, bytes = 0 }: SandboxRecord): number =>
+      COUNTED.includes(role) ? (diskMiB ?? 0) : isKept ? Math.ceil(bytes / 2 ** 20) : 0
+    const own = this.all().filter(({ id, record }) => record.project === project && !this.#removals.has(id))
+    return own.reduce((sum, { record }) => sum + sizeOf(record), 0)
   }
 
   /** Stops one, and removes it with its disk. */

@@ -22,7 +22,7 @@ export async function enforceRetention(registry: Registry, { maxAgeDays, maxMiB 
   }
   for (const checkpoint of registry.withRole('checkpoint').filter(({ record }) => !record.isKept)) {
     const { createdAt: savedAt, bytes = 0 } = checkpoint.record
-    items.push({ savedAt, bytes, drop: () => registry.remove(checkpoint) })
+    items.push({ savedAt, bytes, drop: async () => checkpoint.record.isKept || registry.remove(checkpoint) })
   }
 
   const total = items.reduce((sum, { bytes }) => sum + bytes, 0)

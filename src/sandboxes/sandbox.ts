@@ -157,10 +157,12 @@ export class Sandbox {
     return this.alone(async () => {
       if (this.ended.aborted) throw abortError(this.ended)
       const run = this.#run
-      const machine = await run?.machine
+      const machine = await run?.machine.catch(() => undefined)
       if (run && machine?.canCopy) {
         const copy = (): Promise<void> => machine.copyTo(folders, options)
-        return run.whileFrozen(copy, { silent: options.memory && machine.hibernate !== undefined })
+        const silent = options.memory && machine.hibernate !== undefined
+        // While streams go on, a frozen disk would block the agent at their next write.
+        return machine.copiesAtOnce && !silent ? run.sync().then(copy) : run.whileFrozen(copy, { silent })
       }
       // A machine whose chain of layers is at its longest is restarted, which flattens that.
       await this.#rest(stoppedError())
@@ -172,7 +174,11 @@ export class Sandbox {
 
   /** Stops it, and calls `swap` while nothing has its folder open. */
   replaceFolder(swap: () => void): Promise<void> {
-    return this.alone(() => this.#stop(REWOUND, { sync: true }).then(swap))
+    return this.alone(async () => {
+      await this.#stop(REWOUND, { sync: true })
+      if (this.ended.aborted) throw abortError(this.ended)
+      swap()
+    })
   }
 
   /** Runs `work` once no other such step is under way. Calls wait meanwhile. */
@@ -252,7 +258,7 @@ export class Sandbox {
   /** Stops the machine, with its memory saved if the backend can. `commit` is called as soon as it has been. */
   async #rest(reason: HutchError, commit = (): void => {}): Promise<void> {
     const run = this.#run
-    const machine = await run?.machine
+    const machine = await run?.machine.catch(() => undefined)
     if (machine?.hibernate) await run?.whileFrozen(async () => machine.hibernate?.(), { silent: true, last: true })
     commit()
     await this.#stop(reason, { sync: !machine?.hibernate })

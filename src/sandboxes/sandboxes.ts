@@ -122,7 +122,7 @@ export class Sandboxes {
     try {
       await sandbox.start(job.signal)
     } catch (error) {
-      if (wasPaused) await sandbox.pause().catch(() => {})
+      if (wasPaused) await sandbox.pause().catch(() => sandbox.stored.update({ paused: true, expiresAt: null }))
       throw error
     }
     if (wasPaused) this.setLifetime(sandbox, sandbox.record.lifetimeMs)
@@ -151,8 +151,13 @@ export class Sandboxes {
     // One that cannot be saved keeps its files all the same.
     const pause = (): Promise<void> =>
       sandbox.pause().catch(() => sandbox.replaceFolder(() => {}).then(() => sandbox.pause()))
-    const ending = sandbox.record.onTimeout === 'pause' ? pause() : this.registry.remove(sandbox, EXPIRED)
-    await ending.finally(() => this.#expiring.delete(sandbox))
+    try {
+      // A pause that is under way wins.
+      if (!(await sandbox.alone(async () => isDue(sandbox)))) return
+      await (sandbox.record.onTimeout === 'pause' ? pause() : this.registry.remove(sandbox, EXPIRED))
+    } finally {
+      this.#expiring.delete(sandbox)
+    }
   }
 
   async #make<T>(work: () => Promise<T>): Promise<T> {
@@ -215,7 +220,7 @@ const isDue = ({ record: { expiresAt } }: Sandbox): boolean => expiresAt !== nul
 export function tellIfDiskOnly({ backend, record }: Sandbox, job: Job): void {
   const text = `The ${record.backend} backend saves files here, and not memory or processes.`
   if (!backend.capabilities().includes('saveMemory')) job.onProgress({ level: 'notice', text })
-  else if (record.role === 'snapshot' && record.lostMemory) job.onProgress({ level: 'notice', text: MEMORY_DROPPED })
+  else if (record.lostMemory) job.onProgress({ level: 'notice', text: MEMORY_DROPPED })
 }
 
 function requireOwnLifetime({ id, record }: Sandbox): void {

@@ -24,6 +24,7 @@ export class Checkpoints {
   ) {}
 
   async take(turn: number): Promise<void> {
+    const replaced = this.#all().find((one) => one.turn === turn)
     await this.stores.copies.make(
       this.sandbox,
       [{ role: 'checkpoint' }],
@@ -38,6 +39,7 @@ export class Checkpoints {
         })
       },
     )
+    if (replaced) await this.stores.registry.remove(replaced.disk)
   }
 
   /** Oldest first. */
@@ -58,12 +60,20 @@ export class Checkpoints {
     throw new HutchError('not_found', `The session has no checkpoint for turn ${turn}.`, hint)
   }
 
-  /** The turns that are left behind keep their checkpoints, and the last of them for good: it has their work. */
+  /** Whether there is a checkpoint of the conversation as it stands. */
+  get hasCurrent(): boolean {
+    return this.#all().some(({ messages }) => messages === this.transcript.ids())
+  }
+
+  /** The turns that are left behind keep their checkpoints. The last is taken afresh and kept for good: it has their work. */
   async rewind(turn: number): Promise<void> {
     const { disk, messages } = this.get(turn)
-    const isCurrent = (checkpoint: Checkpoint): boolean => checkpoint.messages === this.transcript.ids()
-    if (!this.#all().some(isCurrent)) await this.take(this.transcript.currentTurn)
-    this.#all().find(isCurrent)?.disk.stored.update({ isKept: true })
+    const { currentTurn } = this.transcript
+    if (turn !== currentTurn) {
+      this.stores.registry.requireDisk({ ...this.sandbox.record, diskMiB: this.sandbox.record.diskMiB && 1 })
+      await this.take(currentTurn)
+      this.get(currentTurn).disk.stored.update({ isKept: true })
+    }
     await this.stores.copies.restore(this.sandbox, disk, () => this.transcript.setIds(messages))
   }
 

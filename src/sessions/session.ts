@@ -155,7 +155,8 @@ export class Session {
     const { sandbox, info } = this
     const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
     const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
-    if (turn.number === 1) await this.#checkpoint(turn, 0)
+    // Before the first turn of a session, or of a fork.
+    if (!this.checkpoints.hasCurrent) await this.#checkpoint(turn, this.#transcript.currentTurn)
     turn.recordPrompt(request.prompt)
     using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
     try {

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Session } from 'hutch'
 import { expect, test } from 'vitest'
 import { contentsOf, folderWith } from '../support/folders.js'
@@ -69,13 +70,27 @@ test('a fork branches both, outlives its parent, and is refused during a turn', 
 test('old checkpoints are dropped, but never the only place of some work', async () => {
   await using session = await open()
   for (const word of ['one', 'two']) await turn(session, append(word))
+  await session.sandbox.files.write('own', '')
   await session.rewind(1)
   owner.configure('saved: { maxAgeDays: 0 }')
   await expect.poll(async () => (await session.checkpoints()).map(({ turn }) => turn)).toEqual([2])
   owner.configure('')
   expect(await changed(session)).toBe('log one')
   await session.rewind(2)
-  expect(await changed(session)).toBe('log one two')
+  expect(await changed(session)).toBe('log one own two')
+})
+
+test('a checkpoint is taken while a file is being written', async () => {
+  await using session = await open()
+  let isOver = false
+  async function* trickle() {
+    for (; !isOver; await sleep(5)) yield 'x'
+  }
+  const writing = session.sandbox.files.write('/tmp/slow', trickle())
+  const { ofKind } = await turn(session, provider.script({ text: 'Ok.' }))
+  isOver = true
+  await writing
+  expect([ofKind('notice'), (await session.checkpoints()).length]).toEqual([[], 2])
 })
 
 test('the CLI lists checkpoints, rewinds and forks', async () => {

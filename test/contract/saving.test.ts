@@ -56,6 +56,17 @@ test('it can pause at the end of its lifetime, and connect resumes it', async ()
   await expectCopied(await Sandbox.connect(sandbox.id, connection))
 })
 
+test('a resume that finds no room leaves it paused, with no lifetime running', async () => {
+  const [sandbox, other] = [await busy(), await create()]
+  await sandbox.pause()
+  owner.configure('{ pool: { size: 0 }, capacity: { sandboxes: 1, waitMs: 0 } }')
+  await expect(sandbox.resume()).rejects.toMatchObject({ code: 'host_full' })
+  expect(await sandbox.info()).toMatchObject({ state: 'paused', expiresAt: null })
+  await other.kill()
+  await sandbox.resume()
+  await expectCopied(sandbox)
+})
+
 test('a command outlives a fork of its sandbox, and can be taken up again', async () => {
   const sandbox = await create()
   const handle = await sandbox.commands.start('echo before; read word; echo $word')

@@ -61,6 +61,15 @@ test('forks share pages and layers, and cannot write to what they share', async 
   await Promise.all([a.kill(), b.kill()])
 })
 
+test('a QEMU that is not confined is forked too', async () => {
+  const own = new Home()
+  own.configure('{ pool: { size: 0 }, vm: { confine: false } }')
+  await using parent = await create({ clientEnv: own.env })
+  await sh(parent, 'echo disk > file; echo memory > /dev/shm/file')
+  await using fork = await parent.fork()
+  expect(await sh(fork, 'cat file /dev/shm/file')).toBe('disk\nmemory')
+})
+
 test('a long chain is flattened, with every file and process kept', async () => {
   await using sandbox = await create()
   await sh(sandbox, 'touch /dev/shm/alive; sudo rm /usr/bin/less')

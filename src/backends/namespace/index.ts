@@ -117,7 +117,7 @@ export class NamespaceBackend implements Backend {
       const admitted = admit(guest.socket(GATE_FD), ids, (pid) => this.#cgroups.confine(id, pid, spec))
       await guest.expect('The sandbox did not start', Promise.all([admitted, guest.printed]), START_MS, job.signal)
       return {
-        ...{ transport: guest.socket(CHANNEL_FD), resumed: false, canCopy: true },
+        ...{ transport: guest.socket(CHANNEL_FD), resumed: false, canCopy: true, copiesAtOnce: false },
         copyTo: (folders) => this.copy(spec, folders),
         stop: () => guest.stop().then(release),
       }

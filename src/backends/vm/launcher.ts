@@ -65,7 +65,15 @@ export class Launcher {
       ...{ hardware, image: undefined, resumed: false },
     }
     const { runtime } = started.hardware
-    return new VmMachine({ ...started, folder, layers, spares, outbox, pinRuntime: () => this.templates.keep(runtime) })
+    return new VmMachine({
+      ...started,
+      folder,
+      layers,
+      spares,
+      outbox,
+      isConfined: runner.confine,
+      pinRuntime: () => this.templates.keep(runtime),
+    })
   }
 
   async #resume(saved: SavedMemory, options: Options, job: Job): Promise<Started> {

@@ -1,6 +1,6 @@
 import { linkSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { flush } from '../../store/flush.js'
+import { flush, flushSync } from '../../store/flush.js'
 import { chainOf, EMPTY_QCOW2_BYTES, writeEmptyQcow2 } from './qcow2.js'
 
 /** A running machine may reach this many. One that starts with over half of it is flattened first. */
@@ -29,10 +29,15 @@ export class Layers {
     return current.sort((a, b) => numberOf(a) - numberOf(b)).map((name) => join(this.folder, name))
   }
 
-  /** Puts a new, empty layer on top. `spare` is the file to make it of. */
-  add(spare = join(this.folder, 'new.qcow2')): void {
+  /** Puts a new, empty layer on top. `spare` is the file to make it of. Returns its path. */
+  add(spare = join(this.folder, 'new.qcow2')): string {
+    const top = this.paths.at(-1)
+    const path = join(this.folder, `layer-${numberOf(top ?? '') + 1}.qcow2`)
     writeEmptyQcow2(spare, this.sizeMiB)
-    renameSync(spare, join(this.folder, `layer-${numberOf(this.paths.at(-1) ?? '') + 1}.qcow2`))
+    // After a power cut, a top with no header would hide all that is below it.
+    if (top) flushSync(spare)
+    renameSync(spare, path)
+    return path
   }
 
   /** For a disk that no machine has open: sees to it that all its data is below the top. */

@@ -24,6 +24,7 @@ export interface Parts {
   /** What its memory is mapped from, unless it booted from cold. */
   image: MemoryImage | undefined
   resumed: boolean
+  isConfined: boolean
   /** Keeps its runtime in the home, for as long as saved memory needs it. */
   pinRuntime(): Promise<unknown>
 }
@@ -32,6 +33,7 @@ export interface Parts {
 export class VmMachine implements Machine {
   readonly transport: Duplex
   readonly resumed: boolean
+  readonly copiesAtOnce = true
   /** QEMU's name for the layer that it writes to. */
   #top = 'root'
 
@@ -83,8 +85,10 @@ export class VmMachine implements Machine {
   async #addLayer(): Promise<void> {
     const spare = this.parts.spares.pop() as string
     const overlay = `layer${this.parts.spares.length}`
-    this.parts.layers.add(spare)
-    await this.#execute('blockdev-add', { 'node-name': overlay, ...chainOf([spare], true) })
+    const path = this.parts.layers.add(spare)
+    // A jail has the file under the name that it had when the machine started.
+    const filename = this.parts.isConfined ? spare : path
+    await this.#execute('blockdev-add', { 'node-name': overlay, ...chainOf([filename], true) })
     await this.#execute('blockdev-snapshot', { node: this.#top, overlay })
     this.#top = overlay
   }

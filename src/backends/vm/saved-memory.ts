@@ -11,8 +11,8 @@ import {
 } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { cpus } from 'node:os'
-import { join } from 'node:path'
-import { flush } from '../../store/flush.js'
+import { dirname, join } from 'node:path'
+import { flush, flushSync } from '../../store/flush.js'
 import type { Hardware } from './command-line.js'
 
 /** In a boot snapshot too. */
@@ -111,6 +111,7 @@ export class SavedMemory {
     if (!this.exists) return Promise.resolve()
     rmSync(doomed, { recursive: true, force: true })
     renameSync(this.folder, doomed)
+    flushSync(dirname(doomed))
     return rm(doomed, { recursive: true, force: true })
   }
 

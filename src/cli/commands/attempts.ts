@@ -84,7 +84,10 @@ async function attempt(session: Session, number: number, { prompt, check, json, 
   const options = { timeoutMs: CHECK_MS, signal: turn.signal }
   const { exitCode, timedOut, stdout } = await session.sandbox.commands.run(`exec 2>&1; ${check}`, options)
   // What the check has left behind is not the attempt's work.
-  if ((await session.diff()).id !== result.diff.id) await session.rewind(lastTurn)
+  if ((await session.diff()).id !== result.diff.id)
+    await session
+      .rewind(lastTurn)
+      .catch(({ message }) => say(paint('yellow', `[${number}] keeps its check's changes. ${inline(message)}`)))
   return { ...result, check: { exitCode, timedOut, output: stdout.slice(-10_000).toWellFormed() } }
 }
 
