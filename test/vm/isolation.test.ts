@@ -43,8 +43,8 @@ test('the key and the base URL are in no guest memory, disk, argv or log, and a 
   expect(JSON.stringify(provider.last.headers)).toContain(provider.key)
 
   const [qemu] = home.qemus
-  const guestRam = [...readProc(qemu, 'maps').matchAll(/^(\w+)-(\w+) rw.*\/memory/gm)].map(([, ...range]) =>
-    range.map((hex) => Number.parseInt(hex, 16)),
+  const guestRam = [...readProc(qemu, 'maps').matchAll(/^(\w+)-(\w+) rw.*\/(?:memory|memfd:guest)/gm)].map(
+    ([, ...range]) => range.map((hex) => Number.parseInt(hex, 16)),
   )
   expect(guestRam.reduce((sum, [start, end]) => sum + end - start, 0)).toBe(1024 * 1024 * 1024)
   expect(findIn(`/proc/${qemu}/mem`, needles, guestRam)).toEqual([control])
@@ -53,7 +53,8 @@ test('the key and the base URL are in no guest memory, disk, argv or log, and a 
     .readdirSync(home.folder, { recursive: true })
     .filter((name) => fs.statSync(join(home.folder, name)).isFile())
   const found = Object.fromEntries(files.map((name) => [name, findIn(join(home.folder, name), needles)]))
-  expect(found[`sandboxes/${session.sandbox.id}/disk.qcow2`]).toEqual([control])
+  const layers = files.filter((name) => name.startsWith(`sandboxes/${session.sandbox.id}/layer-`))
+  expect(layers.flatMap((name) => found[name])).toContain(control)
   expect(found).toHaveProperty(['daemon.log'])
   expect([...new Set(Object.values(found).flat())]).toEqual([control])
 
@@ -88,8 +89,13 @@ test('QEMU has a seccomp filter, no capability, no network, and only its own fil
   expect(seen(`${home.folder}/sandboxes`)).toEqual([session.sandbox.id])
   expect(seen('/etc')).toEqual(['ld.so.cache'])
   const writable = [...readProc(qemu, 'mountinfo').matchAll(/^(?:\S+ ){4}(\S+) rw/gm)].map(([, path]) => path)
-  expect(writable).toContain(`${home.folder}/sandboxes/${session.sandbox.id}/disk.qcow2`)
+  expect(writable).toContain(`${home.folder}/sandboxes/${session.sandbox.id}/layer-1.qcow2`)
   expect(writable.filter((path) => !path.startsWith('/dev/') && !path.includes(session.sandbox.id))).toEqual([])
+
+  // The memory that other guests start from is either on a read-only mount or sealed.
+  const descriptors = fs.readdirSync(`/proc/${qemu}/fd`).map((fd) => `/proc/${qemu}/fd/${fd}`)
+  const image = descriptors.find((path) => /\/(memory|memfd:guest)/.test(fs.readlinkSync(path)))
+  expect(() => fs.appendFileSync(image, 'x')).toThrow(/EPERM|EROFS/)
 })
 
 test('user has no sudo, and cannot alter, signal or impersonate the agent', async () => {
