@@ -15,9 +15,10 @@ export const scratch = mkdtempSync(join(tmpdir(), 'hutch-bench-'))
 export const home = join(scratch, 'home')
 export const clientEnv = { ...process.env, HUTCH_HOME: home, HUTCH_URL: '' }
 
+/** The capacity is for 50 sandboxes at once, which use a small part of what they are promised. */
 export function setPoolSize(size: number): void {
   mkdirSync(home, { recursive: true })
-  writeFileSync(join(home, 'config.yaml'), `pool: { size: ${size} }`)
+  writeFileSync(join(home, 'config.yaml'), `{ pool: { size: ${size} }, capacity: { memoryMiB: 65536 } }`)
 }
 
 export const create = (options: CreateOptions = {}): Promise<Sandbox> =>
