@@ -1,11 +1,6 @@
 // The bodies of the HTTP API for projects, their keys and their use of the host. Clients import only the types.
 import { z } from 'zod'
-
-export const projectNameSchema = z
-  .string()
-  .trim()
-  .toLowerCase()
-  .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
+import { nameSchema } from './schemas.js'
 
 const quota = z.number().int().nonnegative().nullable()
 
@@ -24,7 +19,7 @@ export const projectReportSchema = z.object({
 export type ProjectReport = z.output<typeof projectReportSchema>
 
 export const createKeySchema = z.strictObject({
-  project: projectNameSchema.default('default'),
+  project: nameSchema.default('default'),
   name: z.string().trim().max(100).default(''),
 })
 

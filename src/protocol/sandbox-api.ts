@@ -1,7 +1,7 @@
 // The bodies of the HTTP API for the life of a sandbox. Clients import only the types.
 import { z } from 'zod'
 import { BACKEND_NAMES } from './sandbox-names.js'
-import { envsSchema } from './schemas.js'
+import { envsSchema, nameSchema } from './schemas.js'
 
 export const backendNameSchema = z.enum(BACKEND_NAMES)
 export type BackendName = z.output<typeof backendNameSchema>
@@ -33,16 +33,10 @@ export const metadataSchema = z
 
 const onTimeoutSchema = z.enum(['kill', 'pause'])
 
-export const snapshotNameSchema = z
-  .string()
-  .trim()
-  .toLowerCase()
-  .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
-
 export const createSandboxSchema = z
   .strictObject({
     template: z.string().max(256),
-    snapshot: snapshotNameSchema,
+    snapshot: nameSchema,
     backend: backendNameSchema,
     timeoutMs: lifetimeSchema,
     onTimeout: onTimeoutSchema,

@@ -22,6 +22,13 @@ export const errorSchema = z.object({
   hint: z.string().max(8192),
 })
 
+/** What an owner calls a project or a snapshot. */
+export const nameSchema = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
+
 export const userSchema = z.enum(['user', 'root'])
 export type UserName = z.output<typeof userSchema>
 

@@ -1,4 +1,5 @@
 import { HutchError } from '../protocol/errors.js'
+import { onceEach } from '../protocol/once-each.js'
 import type { CreateSandbox, Lifetime, SandboxFilter, SandboxPage } from '../protocol/sandbox-api.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
@@ -169,9 +170,9 @@ export class Sandboxes {
 
   /** Starts new sandboxes, and gives them their lifetimes and their places in the list. */
   async #launch(sandboxes: Sandbox[], job: Job): Promise<void> {
-    const told = new Set<string>()
+    const onProgress = onceEach(job.onProgress)
     const start = async (sandbox: Sandbox): Promise<void> => {
-      await using _ = sandbox.hold((progress) => told.size < told.add(progress.text).size && job.onProgress(progress))
+      await using _ = sandbox.hold(onProgress)
       await sandbox.start(job.signal)
     }
     await Promise.all(sandboxes.filter(({ record }) => record.role === 'sandbox').map(start))

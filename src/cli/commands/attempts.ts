@@ -2,6 +2,7 @@
 import type { Diff } from '../../protocol/api.js'
 import { cancelled, type HutchError } from '../../protocol/errors.js'
 import type { SessionEvent } from '../../protocol/events.js'
+import { onceEach } from '../../protocol/once-each.js'
 import { inline } from '../../protocol/plain-text.js'
 import { type ApprovalRequest, type ResumeOptions, Session, type TurnOptions } from '../../sdk/session.js'
 import { printColumns } from '../columns.js'
@@ -34,7 +35,7 @@ export async function runAttempts(parentId: string, contest: Contest): Promise<v
   const { count, json, open, turn } = contest
   const forks = await Session.fork(parentId, { count })
   let asking: Promise<unknown> = Promise.resolve()
-  const told = new Set<string>()
+  const onProgress = onceEach(showProgress)
   const settled = await Promise.allSettled(
     forks.map(async ({ id }, index) => {
       // One question at a time, each under the number of its attempt.
@@ -46,8 +47,6 @@ export async function runAttempts(parentId: string, contest: Contest): Promise<v
         asking = answer.catch(() => {})
         return answer
       }
-      const onProgress: ResumeOptions['onProgress'] = (progress) =>
-        told.size < told.add(progress.text).size && showProgress(progress)
       await using session = await Session.resume(id, { ...open, approve, onProgress })
       return await attempt(session, index + 1, contest)
     }),

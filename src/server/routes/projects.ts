@@ -6,16 +6,16 @@ import {
   keyInfoSchema,
   newKeySchema,
   type ProjectReport,
-  projectNameSchema,
   projectReportSchema,
   quotaChangeSchema,
 } from '../../protocol/project-api.js'
+import { nameSchema } from '../../protocol/schemas.js'
 import { LOCAL_PROJECT } from '../../store/projects.js'
 import { ownerOnly } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, type Env, jsonBody, router } from '../http.js'
 
-const byName = z.object({ name: projectNameSchema })
+const byName = z.object({ name: nameSchema })
 const answersReport = answersJson('Its quotas and its use.', projectReportSchema)
 
 export function projectRoutes({ projects, keys, access, capacity, sandboxes, sessions }: Core): OpenAPIHono<Env> {

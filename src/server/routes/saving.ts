@@ -4,7 +4,8 @@ import type { Context } from 'hono'
 import { z } from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
-import { forkSchema, sandboxInfoSchema, snapshotInfoSchema, snapshotNameSchema } from '../../protocol/sandbox-api.js'
+import { forkSchema, sandboxInfoSchema, snapshotInfoSchema } from '../../protocol/sandbox-api.js'
+import { nameSchema } from '../../protocol/schemas.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import { tellIfDiskOnly } from '../../sandboxes/sandboxes.js'
 import type { Core } from '../core.js'
@@ -12,7 +13,7 @@ import { answersJson, answersNothing, byId, type Env, jsonBody, router } from '.
 import { answersStream, jobOf, stream } from '../streams.js'
 import { usableSandbox } from './sandboxes.js'
 
-const byName = z.object({ name: snapshotNameSchema })
+const byName = z.object({ name: nameSchema })
 
 export function savingRoutes(core: Core): OpenAPIHono<Env> {
   const { sandboxes } = core
