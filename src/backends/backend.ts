@@ -39,6 +39,8 @@ export interface MemoryAtRest {
 /** A guest whose agent waits for the host's hello. It outlives the daemon only to write out its disk. */
 export interface Machine {
   transport: Duplex
+  /** The file behind the guest's hatch, if it has one. */
+  hatch?: string
   /** Whether its guest goes on from saved memory, and so has been started before. */
   resumed: boolean
   /** False once it must be restarted before it can be copied again. */

@@ -7,6 +7,7 @@ import { Contexts } from './code/contexts.js'
 import { defaults } from './defaults.js'
 import { readChunks, writeChunks } from './files/contents.js'
 import { exists, listFolder, makeFolder, move, remove, statEntry } from './files/entries.js'
+import { receiveFile, sendFile } from './files/hatch.js'
 import { search } from './files/search.js'
 import { readFolder, writeFolder } from './files/transfer.js'
 import { watch } from './files/watch.js'
@@ -55,6 +56,8 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
       return null
     },
     'files.write': (request, { input }) => done(writeChunks(request, bodiesOf(input))),
+    'hatch.read': (request, call) => done(sendFile(request, call)),
+    'hatch.write': (request, call) => done(receiveFile(request, call)),
     'files.mkdir': makeFolder,
     'files.remove': (request, { signal }) => remove(request, signal),
     'files.move': (request, { signal }) => done(move(request, signal)),

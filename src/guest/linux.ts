@@ -1,4 +1,5 @@
 // The system calls that Node lacks. Calling libc costs microseconds; a helper program costs 100 ms under emulation.
+import { constants } from 'node:fs'
 import { createRequire } from 'node:module'
 import { getSystemErrorName, promisify } from 'node:util'
 import type * as Koffi from 'koffi'
@@ -41,6 +42,8 @@ const prctl = bind<[option: number, ...args: number[]]>('int prctl(int, long, lo
 const getrlimit = bind<[resource: number, limits: BigUint64Array]>('int getrlimit(int, void *)')
 const setrlimit = bind<[resource: number, limits: BigUint64Array]>('int setrlimit(int, void *)')
 const fcntl = libc.func('int fcntl(int, int, int)')
+const madvise = libc.func('int madvise(void *, size_t, int)')
+const addressOf = libc.func('uintptr_t memset(void *, int, size_t)')
 const lgetxattr = libc.func('long lgetxattr(const char *, const char *, void *, size_t)')
 const poll = promisify(libc.func('int poll(void *, unsigned long, int)').async) as (...args: unknown[]) => Promise<void>
 
@@ -118,6 +121,22 @@ export function setTerminalSize(fd: number, { rows, cols }: TerminalSize): void 
 export function closeOnExec(fd: number): void {
   const [F_SETFD, FD_CLOEXEC] = [2, 1]
   fcntl(fd, F_SETFD, FD_CLOEXEC)
+}
+
+/** Has reads and writes pass the page cache by, if the file system can, or use it again. */
+export function setDirect(fd: number, direct: boolean): void {
+  const F_SETFL = 4
+  fcntl(fd, F_SETFL, direct ? constants.O_DIRECT : 0)
+}
+
+/** Memory for direct I/O: in huge pages, which are quick to pin, and left out of every fork. */
+export function directBuffer(bytes: number): Buffer {
+  const [HUGE_PAGE, MADV_DONTFORK, MADV_HUGEPAGE] = [2 ** 21, 10, 14]
+  const room = Buffer.allocUnsafeSlow(bytes + HUGE_PAGE)
+  const start = HUGE_PAGE - (Number(addressOf(room, 0, 0)) % HUGE_PAGE)
+  const buffer = room.subarray(start, start + bytes)
+  for (const advice of [MADV_DONTFORK, MADV_HUGEPAGE]) madvise(buffer, bytes, advice)
+  return buffer
 }
 
 export function clearAmbientCapabilities(): void {

@@ -8,6 +8,9 @@ import { vmMachine } from './machines/vm.js'
 
 const MACHINES = { vm: vmMachine, namespace: namespaceMachine }
 
+// No stack leaves the guest, and every read that would block throws.
+Error.stackTraceLimit = 0
+
 // One operation's stray failure must not end the sandbox.
 process.on('unhandledRejection', console.error)
 

@@ -2,7 +2,7 @@ import { ByteQueue } from './byte-queue.js'
 import { HutchError } from './errors.js'
 
 /** Raised whenever a host and a guest of different releases could misread each other. Saved memory holds its agent. */
-export const PROTOCOL_VERSION = 1
+export const PROTOCOL_VERSION = 2
 export const MAX_PAYLOAD_BYTES = 256 * 1024
 
 /** From this size on, a copy costs an emulated guest more than a write of its own does. */

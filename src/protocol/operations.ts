@@ -1,4 +1,5 @@
 // Every call that crosses the channel, declared once for both of its ends.
+
 import { z } from 'zod'
 import {
   cellEndSchema,
@@ -29,6 +30,7 @@ import {
   watchMessageSchema,
   watchRequestSchema,
 } from './file-schemas.js'
+import { PARCEL_BYTES } from './hatch.js'
 import { LARGE_HEAD_BYTES } from './packets.js'
 import type { Operation } from './peer.js'
 import { metricsSchema, portSchema, tunnelMessageSchema } from './sandbox-api.js'
@@ -47,6 +49,9 @@ const awakening = z.object({
   envs: envsSchema,
 })
 const treePath = z.string().max(MAX_PATH_BYTES)
+
+/** The length of the next parcel in the hatch, or null for bytes that are in the packet itself. */
+const parcel = z.number().int().min(1).max(PARCEL_BYTES).nullable()
 
 /** Changes whenever a file may have, and means nothing to the host. An empty stamp matches no file. */
 const stamp = z.string().max(100)
@@ -72,6 +77,9 @@ export const guestOperations = {
   'files.exists': { request: atPathSchema, result: z.boolean() },
   'files.read': { request: atPathSchema, output: nothing, result: nothing },
   'files.write': { request: atPathSchema, input: nothing, result: nothing },
+  /** The same two, through the hatch. The receiver answers each parcel with a packet, which frees its slot. */
+  'hatch.read': { request: atPathSchema, input: nothing, output: parcel, result: nothing },
+  'hatch.write': { request: atPathSchema, input: parcel, output: nothing, result: nothing },
   /** These two return whether there was anything to do. */
   'files.mkdir': { request: atPathSchema, result: z.boolean() },
   'files.remove': { request: atPathSchema, result: z.boolean() },

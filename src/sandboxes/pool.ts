@@ -103,7 +103,7 @@ export class Pool {
       await this.factory.makeFolder(sandbox)
       await using _ = sandbox.hold((progress) => progress.level === 'notice' && notices.push(progress))
       // Reads the shell from disk, and has an emulator translate all that a command needs.
-      for (let run = 0; run < 3; run++) await sandbox.call('commands.start', { command: 'true', timeoutMs: 60_000 })
+      for (let run = 0; run < 6; run++) await sandbox.call('commands.start', { command: 'true', timeoutMs: 60_000 })
       return { sandbox, notices }
     })
   }

@@ -4,12 +4,13 @@ import { resetError } from '../protocol/channel.js'
 import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
 import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
-import { type Handlers, Peer, type Request } from '../protocol/peer.js'
+import { type Caller, type Handlers, Peer, type Request } from '../protocol/peer.js'
+import { withHatch } from './hatch.js'
 import type { SandboxRecord } from './records.js'
 
 const STEP_MS = 120_000
 
-export type Guest = Peer<GuestOperations, HostOperations>
+type Guest = Peer<GuestOperations, HostOperations>
 
 export interface RunOptions {
   record(): Readonly<SandboxRecord>
@@ -23,17 +24,22 @@ export interface RunOptions {
 export class Run {
   readonly machine: Promise<Machine>
   /** Resolves when the guest takes calls. */
-  readonly guest: Promise<Guest>
+  readonly caller: Promise<Caller<GuestOperations>>
   /** Resolves when it takes no more, however that came about. */
   readonly ended: Promise<void>
   /** Resolves when the machine has gone too. */
   readonly over: Promise<void>
+  readonly #guest: Promise<Guest>
   readonly #starting = new AbortController()
 
   constructor(private readonly options: RunOptions) {
     this.machine = options.launch(this.#starting.signal)
-    this.guest = this.machine.then((machine) => this.#greet(machine))
-    this.ended = this.guest.then(({ channel }) => channel.closed).then(noop, noop)
+    this.#guest = this.machine.then((machine) => this.#greet(machine))
+    this.caller = Promise.all([this.#guest, this.machine]).then(([guest, { hatch }]) =>
+      hatch ? withHatch(guest, hatch) : guest,
+    )
+    this.caller.catch(noop)
+    this.ended = this.#guest.then(({ channel }) => channel.closed).then(noop, noop)
     this.over = this.ended.then(async () => (await this.machine).stop()).catch(noop)
   }
 
@@ -69,7 +75,7 @@ export class Run {
   async stop(reason: HutchError, { sync }: { sync: boolean }): Promise<void> {
     this.#starting.abort(reason)
     if (sync) await this.sync()
-    await this.guest.then(({ channel }) => channel.close(reason), noop)
+    await this.#guest.then(({ channel }) => channel.close(reason), noop)
     await this.over
   }
 
@@ -93,7 +99,7 @@ export class Run {
 
   /** A guest that stalls is left in no known state, and so is stopped. */
   async #step<T>(step: (guest: Guest, signal: AbortSignal) => Promise<T>): Promise<T> {
-    const guest = await this.guest
+    const guest = await this.#guest
     using limit = deadline(STEP_MS, timeoutError('Writing out the sandbox', STEP_MS))
     return await step(guest, limit.signal).catch((thrown) => {
       if (limit.signal.aborted) guest.channel.close(HutchError.from(thrown))

@@ -7,12 +7,12 @@ import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
 import type { GuestOperations, HostOperations } from '../protocol/operations.js'
-import type { CallOptions, Handlers, Request, Result } from '../protocol/peer.js'
+import type { Caller, CallOptions, Handlers, Request, Result } from '../protocol/peer.js'
 import type { Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.js'
 import type { Job } from '../templates/image-cache.js'
 import { requireCapability } from './capabilities.js'
 import type { SandboxRecord, StoredRecord } from './records.js'
-import { type Guest, Run } from './run.js'
+import { Run } from './run.js'
 
 export type { SourceWriter }
 
@@ -223,7 +223,7 @@ export class Sandbox {
     return this.record.role !== 'session' || this.#holders.size > 0
   }
 
-  async #guest(signal: AbortSignal | undefined): Promise<Guest> {
+  async #guest(signal: AbortSignal | undefined): Promise<Caller<GuestOperations>> {
     for (;;) {
       while (this.#busy) await until(this.#busy, signal)
       if (this.ended.aborted) throw abortError(this.ended)
@@ -231,7 +231,7 @@ export class Sandbox {
       if (!this.#mayRun) {
         throw new HutchError('sandbox_stopped', 'The sandbox is not held by an open session.', 'Resume its session.')
       }
-      const guest = await until((this.#run ?? this.#powerOn()).guest, signal)
+      const guest = await until((this.#run ?? this.#powerOn()).caller, signal)
       if (!this.#busy) return guest
     }
   }

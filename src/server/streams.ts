@@ -5,7 +5,7 @@ import type { Context } from 'hono'
 import { z } from 'zod'
 import { abortError } from '../protocol/errors.js'
 import type { Progress } from '../protocol/events.js'
-import { encodePacket, PACKETS_TYPE } from '../protocol/packets.js'
+import { PACKETS_TYPE, packetParts } from '../protocol/packets.js'
 import { errorSchema } from '../protocol/schemas.js'
 import type { Job } from '../templates/image-cache.js'
 import { clientSignal, type Env, reported } from './http.js'
@@ -41,7 +41,8 @@ export async function stream<Data>(
 ): Promise<Response> {
   const { outgoing } = c.env
   const isBinary = c.req.header('accept')?.includes(PACKETS_TYPE)
-  const encode = isBinary ? encodePacket : encodeLine
+  const encode = (head: object, body?: Buffer): (Buffer | string)[] =>
+    isBinary ? packetParts(head, body) : [encodeLine(head, body)]
   const signal = clientSignal(c)
   const begin = (): void => {
     if (!outgoing.headersSent)
@@ -50,7 +51,8 @@ export async function stream<Data>(
   const send = async (data: Data, body?: Buffer): Promise<void> => {
     if (signal.aborted) throw abortError(signal)
     begin()
-    if (!outgoing.write(encode({ data }, body))) await once(outgoing, 'drain', { signal })
+    for (const part of encode({ data }, body)) outgoing.write(part)
+    if (outgoing.writableNeedDrain) await once(outgoing, 'drain', { signal })
   }
   const last = await produce({ begin, send, signal }).then(
     (result) => ({ end: true, result }),
@@ -60,7 +62,7 @@ export async function stream<Data>(
     },
   )
   begin()
-  outgoing.end(encode(last))
+  outgoing.end(encode(last)[0])
   return RESPONSE_ALREADY_SENT
 }
 

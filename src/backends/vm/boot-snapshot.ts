@@ -49,7 +49,7 @@ async function save({ transport, monitor }: Qemu, socket: string, statePath: str
   await guest.call('machine.warm', null)
   // The first calls of every sandbox, so that the agent has compiled them. "(none)" is the name that it has already.
   const awakening = { nowMs: Date.now(), hostname: '(none)', sudo: false, cwd: '/', envs: {} }
-  for (let round = 0; round < 3; round++) {
+  for (let round = 0; round < 8; round++) {
     await guest.call('machine.resume', awakening, { input: [{ head: null, body: randomBytes(64) }] })
     await guest.call('commands.start', { command: 'echo warm', stdin: false, timeoutMs: BOOT_MS })
   }

@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { HATCH_BYTES } from '../../protocol/hatch.js'
 import { hostArchitecture } from '../../templates/architecture.js'
 import type { Image } from '../../templates/manifest.js'
 import { BOOT_FILES } from '../../templates/runtime.js'
@@ -31,7 +32,13 @@ export interface Launch {
   hardware: Hardware
   memory: Memory
   /** Absent while a snapshot is made. */
-  disk?: { layers: string[]; source: string /** Files that QEMU may be told to write later. */; scratch: string[] }
+  disk?: {
+    layers: string[]
+    source: string
+    hatch: string
+    /** Files that QEMU may be told to write later. */
+    scratch: string[]
+  }
 }
 
 /** QEMU's arguments, and the files that they name. */
@@ -50,6 +57,7 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
   const memoryFiles = memory.kind === 'fresh' || isSealed(memory) ? [] : [memory.path]
   const root = disk ? chainOf(disk.layers, true) : { ...NO_DISK, discard: 'unmap' }
   const source = disk ? { driver: 'file', filename: disk.source } : NO_DISK
+  const hatch = disk ? { driver: 'file', filename: disk.hatch } : { ...NO_DISK, size: HATCH_BYTES }
 
   const options: string[][] = [
     ['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-S'],
@@ -58,13 +66,16 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
       : [],
     platform(hardware),
     ['-smp', `${cpus}`, '-m', `${memoryMiB}M`, '-object', memoryObject(memory, memoryMiB, memoryReadOnly)],
-    ['-kernel', kernel, '-initrd', initramfs],
+    // QEMU keeps a copy of the kernel, for which a restored guest has no use.
+    memory.kind === 'restored' ? [] : ['-kernel', kernel, '-initrd', initramfs, '-append', kernelParameters(hardware)],
     ['-blockdev', JSON.stringify({ 'node-name': 'runtime', ...chainOf([runtimeDisk]) })],
     ['-blockdev', JSON.stringify({ 'node-name': 'root', ...root })],
     ['-blockdev', JSON.stringify({ 'node-name': 'source', ...source, 'read-only': true })],
+    ['-blockdev', JSON.stringify({ 'node-name': 'hatch', ...hatch, cache: { 'no-flush': true } })],
     ['-device', 'virtio-blk-pci,drive=runtime,num-queues=1'],
     ['-device', 'virtio-blk-pci,drive=root,num-queues=1,werror=report'],
     ['-device', 'virtio-blk-pci,drive=source,num-queues=1'],
+    ['-device', 'virtio-blk-pci,drive=hatch,num-queues=1,werror=report'],
     ['-chardev', `socket,id=channel,fd=${FDS.channel}`],
     ['-device', 'virtio-serial-pci,max_ports=2', '-device', 'virtserialport,chardev=channel,id=channel'],
     ['-chardev', `socket,id=monitor,fd=${FDS.monitor}`, '-mon', 'chardev=monitor,mode=control'],
@@ -75,17 +86,19 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
   return {
     args: options.flat(),
     readable: [
-      kernel,
-      initramfs,
+      ...(memory.kind === 'restored' ? [] : [kernel, initramfs]),
       runtimeDisk,
       ...(disk ? [...disk.layers.slice(0, -1), disk.source] : []),
       ...(memoryReadOnly ? memoryFiles : []),
     ],
-    writable: [...(disk ? [...disk.layers.slice(-1), ...disk.scratch] : []), ...(memoryReadOnly ? [] : memoryFiles)],
+    writable: [
+      ...(disk ? [...disk.layers.slice(-1), disk.hatch, ...disk.scratch] : []),
+      ...(memoryReadOnly ? [] : memoryFiles),
+    ],
   }
 }
 
-/** The board, the processor and the kernel's parameters. */
+/** The board and the processor. */
 function platform({ accelerator }: Hardware): string[] {
   const x86 = hostArchitecture().cpu === 'x86_64'
   const emulated = accelerator === 'emulation'
@@ -95,18 +108,32 @@ function platform({ accelerator }: Hardware): string[] {
   const emulatedCpu = x86 ? 'max,la57=off,erms=off,fsrm=off,pku=off' : 'max,pauth-impdef=on'
   // With a thread for each processor, the kernel's patching of its own code can race with QEMU and crash the guest.
   const emulator = 'tcg,thread=single,tb-size=256'
-  const kernel = [
-    `console=${x86 ? 'ttyS0' : 'ttyAMA0'} quiet panic=-1 no_timer_check cryptomgr.notests`,
-    // Huge pages would touch, and so unshare, memory that nobody uses.
-    'transparent_hugepage=madvise',
-    // An emulated processor does not speculate, and its clocks are all the host's.
-    ...(emulated ? ['mitigations=off tsc=reliable'] : []),
-  ]
   return [
     ...['-machine', `${board},memory-backend=memory`, '-accel', emulated ? emulator : accelerator],
-    ...['-cpu', emulated ? emulatedCpu : 'host', '-append', kernel.join(' ')],
+    ...['-cpu', emulated ? emulatedCpu : 'host'],
   ]
 }
+
+function kernelParameters({ accelerator }: Hardware): string {
+  return [
+    `console=${hostArchitecture().cpu === 'x86_64' ? 'ttyS0' : 'ttyAMA0'} quiet panic=-1 no_timer_check cryptomgr.notests`,
+    // Huge pages would touch, and so unshare, memory that nobody uses.
+    'transparent_hugepage=madvise',
+    // Each of these wakes an idle guest, and many idle guests then take a core between them.
+    'nowatchdog sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=60',
+    ...(accelerator === 'emulation' ? WHEN_EMULATED : []),
+  ].join(' ')
+}
+
+const WHEN_EMULATED = [
+  // An emulated processor does not speculate, and its clocks are all the host's.
+  'mitigations=off tsc=reliable',
+  // QEMU translates code anew for each address that it runs at, so random addresses make every program start cold.
+  'norandmaps',
+  'init_on_alloc=0 lsm=landlock,yama audit=0',
+  // For the same reason, the agent's JavaScript is faster interpreted than compiled. The kernel passes this on to init.
+  'AGENT_FLAGS="--no-opt --no-sparkplug"',
+]
 
 function memoryObject(memory: Memory, sizeMiB: number, isReadOnly: boolean): string {
   const common = { id: 'memory', size: sizeMiB * 1024 * 1024 }

@@ -1,6 +1,7 @@
-import { statSync, writeFileSync } from 'node:fs'
+import { statSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { HutchError } from '../../protocol/errors.js'
+import { HATCH_BYTES } from '../../protocol/hatch.js'
 import type { ImageCache, Job } from '../../templates/image-cache.js'
 import { requireProgram, runProgram } from '../../templates/programs.js'
 import type { Templates } from '../../templates/templates.js'
@@ -42,11 +43,13 @@ export class Launcher {
         : [qemuImg, ...args]
       return runProgram(program, rest, job)
     })
-    const [spares, outbox] = [layers.makeSpares(), join(folder, 'outbox')]
-    writeFileSync(outbox, '')
+    const [spares, outbox, hatch] = [layers.makeSpares(), join(folder, 'outbox'), join(folder, 'hatch')]
+    for (const path of [outbox, hatch]) writeFileSync(path, '')
+    truncateSync(hatch, HATCH_BYTES)
     const disk: Launch['disk'] = {
       layers: [template, ...layers.paths],
       source: join(folder, SOURCE_FILE),
+      hatch,
       scratch: [...spares, outbox],
     }
     const options = { ...runner, hardware, disk }
@@ -71,6 +74,7 @@ export class Launcher {
       layers,
       spares,
       outbox,
+      hatch,
       isConfined: runner.confine,
       pinRuntime: () => this.templates.keep(runtime),
     })

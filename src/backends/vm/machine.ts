@@ -1,4 +1,4 @@
-import { closeSync, copyFileSync, ftruncateSync, openSync } from 'node:fs'
+import { closeSync, copyFileSync, ftruncateSync, openSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Duplex } from 'node:stream'
 import { hostArchitecture } from '../../templates/architecture.js'
@@ -21,6 +21,7 @@ export interface Parts {
   /** Files in its jail: for further layers, and for QEMU to write the state of its devices to. */
   spares: string[]
   outbox: string
+  hatch: string
   /** What its memory is mapped from, unless it booted from cold. */
   image: MemoryImage | undefined
   resumed: boolean
@@ -32,6 +33,7 @@ export interface Parts {
 /** A sandbox's running VM, and the ways of saving it. */
 export class VmMachine implements Machine {
   readonly transport: Duplex
+  readonly hatch: string
   readonly resumed: boolean
   readonly copiesAtOnce = true
   /** QEMU's name for the layer that it writes to. */
@@ -39,6 +41,7 @@ export class VmMachine implements Machine {
 
   constructor(private readonly parts: Parts) {
     this.transport = parts.qemu.transport
+    this.hatch = parts.hatch
     this.resumed = parts.resumed
   }
 
@@ -67,6 +70,7 @@ export class VmMachine implements Machine {
   async stop(): Promise<void> {
     await this.parts.qemu.stop()
     this.parts.image?.[Symbol.dispose]()
+    rmSync(this.hatch, { force: true })
   }
 
   /** Stopping also writes out the disks. After a failure, the guest always goes on. */

@@ -12,6 +12,7 @@ import {
 import { rm } from 'node:fs/promises'
 import { cpus } from 'node:os'
 import { dirname, join } from 'node:path'
+import { PROTOCOL_VERSION } from '../../protocol/frames.js'
 import { flush, flushSync } from '../../store/flush.js'
 import type { Hardware } from './command-line.js'
 
@@ -32,6 +33,7 @@ export interface Label {
 export function needsOf({ qemu, accelerator, cpus: count, memoryMiB }: Hardware): Label['needs'] {
   return {
     QEMU: /\d+\.\d+/.exec(qemu.version)?.[0] ?? qemu.version,
+    'guest agent': `of version ${PROTOCOL_VERSION}`,
     accelerator,
     processor: accelerator === 'emulation' ? 'emulated' : (cpus()[0]?.model ?? ''),
     size: `${count} processors and ${memoryMiB} MiB`,
@@ -62,7 +64,8 @@ export class SavedMemory {
     if (label.untilRestartOf && label.untilRestartOf !== bootId())
       throw new Error('The host restarted as it was saved.')
     for (const [what, now] of Object.entries(needsOf(hardware))) {
-      if (label.needs[what] !== now) throw new Error(`Its ${what} was ${label.needs[what]}, and is ${now} now.`)
+      if (label.needs[what] !== now)
+        throw new Error(`Its ${what} was ${label.needs[what] ?? 'older'}, and is ${now} now.`)
     }
     return label
   }

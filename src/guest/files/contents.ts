@@ -12,8 +12,10 @@ const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = fs.constants
 
 type OpenFile = { fd: number } & Disposable
 
-export function* readChunks({ path, user }: AtPath): Generator<Buffer> {
-  using file = asUser(user, () => openFile(path, O_RDONLY))
+export const openToRead = ({ path, user }: AtPath): OpenFile => asUser(user, () => openFile(path, O_RDONLY))
+
+export function* readChunks(request: AtPath): Generator<Buffer> {
+  using file = openToRead(request)
   yield* chunksOf(file.fd)
 }
 
@@ -35,13 +37,19 @@ export function readWhole(path: string, limit: number): Buffer {
   return Buffer.concat(chunks)
 }
 
-/** A write that fails leaves the file as it was, wherever a new file can take its place. */
-export async function writeChunks({ path, user }: AtPath, chunks: AsyncIterable<Buffer>): Promise<void> {
+export function writeChunks(request: AtPath, chunks: AsyncIterable<Buffer>): Promise<void> {
+  return replaceFile(request, async (fd) => {
+    for await (const chunk of chunks) fs.writeFileSync(fd, chunk)
+  })
+}
+
+/** If `fill` fails, the file is left as it was, wherever a new file can take its place. */
+export async function replaceFile({ path, user }: AtPath, fill: (fd: number) => Promise<void>): Promise<void> {
   using file = asUser(user, () => {
     fs.mkdirSync(dirname(absolute(path)), { recursive: true })
     return replacementFor(path) ?? openFile(path, O_WRONLY | O_CREAT | O_TRUNC)
   })
-  for await (const chunk of chunks) fs.writeFileSync(file.fd, chunk)
+  await fill(file.fd)
   if (file instanceof PartFile) asUser(user, () => file.commit())
 }
 

@@ -22,7 +22,9 @@ export async function openPort({ endsWithHost }: { endsWithHost(): boolean }): P
     let length = 0
     for (let count = 1; count > 0 && length <= READ_BYTES - PAGE_BYTES; length += count) {
       const first = Math.ceil(length / PAGE_BYTES)
-      count = withoutBlocking(() => readvSync(fd, pages.slice(first)))
+      // Most reads are of a few bytes, and readv takes time for each page that it is offered.
+      const offered = pages.slice(first, length < PAGE_BYTES ? first + 1 : undefined)
+      count = withoutBlocking(() => readvSync(fd, offered))
       if (first * PAGE_BYTES > length) scratch.copyWithin(length, first * PAGE_BYTES, first * PAGE_BYTES + count)
     }
     return length

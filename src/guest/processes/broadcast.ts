@@ -1,5 +1,5 @@
 import type { CommandOutput, OutputName } from '../../protocol/command-schemas.js'
-import { until } from '../../protocol/deadline.js'
+import { deferred } from '../../protocol/deadline.js'
 
 export type Listener = (head: CommandOutput, bytes?: Buffer) => Promise<void>
 
@@ -12,7 +12,8 @@ const PIECE_COST = 64
 export class Broadcast {
   readonly #listeners = new Set<Listener>()
   readonly #backlog: { type: OutputName; bytes: Buffer }[] = []
-  readonly #exited = new AbortController()
+  readonly #waiting = new Set<() => void>()
+  #hasExited = false
   #backlogBytes = 0
   #missed = false
 
@@ -24,12 +25,18 @@ export class Broadcast {
       this.#missed = true
     }
     const taken = Promise.allSettled([...this.#listeners].map((listener) => listener({ type }, bytes)))
-    await until(taken, this.#exited.signal).catch(() => {})
+    if (this.#hasExited) return
+    const { promise, resolve } = deferred()
+    this.#waiting.add(resolve)
+    void taken.then(() => resolve())
+    await promise
+    this.#waiting.delete(resolve)
   }
 
   /** The command has exited. What it left in its pipes is queued for each listener, so that none holds up the others. */
   stopPacing(): void {
-    this.#exited.abort()
+    this.#hasExited = true
+    for (const resolve of this.#waiting) resolve()
   }
 
   /** Gives `listener` the backlog and then all that follows. It must keep the order of the calls that it gets. */

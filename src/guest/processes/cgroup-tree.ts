@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, rmdirSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, rmdir, writeFileSync } from 'node:fs'
 import { freemem, totalmem } from 'node:os'
+import { KernelFile } from './kernel-file.js'
 import type { ProcessTree } from './process-tree.js'
 
 const ROOT = '/sys/fs/cgroup'
@@ -21,37 +22,63 @@ export function setUpCgroups(): void {
   writeFileSync(`${COMMANDS}/memory.max`, `${freemem() - RESERVED_BYTES}`)
 }
 
+/** A cgroup for one command after another. Making one and removing it would cost a tenth of a short command. */
+class Cgroup {
+  static #count = 0
+  readonly folder = `${COMMANDS}/${Cgroup.#count++}`
+  readonly procs: KernelFile
+  readonly #events: KernelFile
+
+  constructor() {
+    mkdirSync(this.folder)
+    writeFileSync(`${this.folder}/pids.max`, `${Math.floor(totalmem() / BYTES_PER_PROCESS)}`)
+    this.procs = new KernelFile(`${this.folder}/cgroup.procs`, 'r+')
+    this.#events = new KernelFile(`${this.folder}/cgroup.events`, 'r')
+  }
+
+  get isEmpty(): boolean {
+    return this.#events.read().includes('populated 0')
+  }
+
+  remove(): void {
+    for (const file of [this.procs, this.#events]) file.close()
+    // It stays if a command has made cgroups of its own in it.
+    rmdir(this.folder, () => {})
+  }
+}
+
 /** A tree that is a cgroup. */
 export class CgroupTree implements ProcessTree {
-  static #count = 0
-  static readonly #released = new Set<string>()
-  readonly #folder = `${COMMANDS}/${CgroupTree.#count++}`
+  static #home: KernelFile | undefined
+  /** Those whose command has exited. What it started may live on. */
+  static readonly #released = new Set<CgroupTree>()
+  static #spare: Cgroup | undefined
+  #cgroup: Cgroup | undefined
 
   adopt<T>(spawn: () => T): T {
-    mkdirSync(this.#folder)
-    writeFileSync(`${this.#folder}/pids.max`, `${Math.floor(totalmem() / BYTES_PER_PROCESS)}`)
-    writeFileSync(`${this.#folder}/cgroup.procs`, '0')
+    CgroupTree.#home ??= new KernelFile(`${ROOT}/cgroup.procs`, 'r+')
+    this.#cgroup = CgroupTree.#spare ?? new Cgroup()
+    CgroupTree.#spare = undefined
+    this.#cgroup.procs.write('0')
     try {
       return spawn()
     } finally {
-      writeFileSync(`${ROOT}/cgroup.procs`, '0')
+      CgroupTree.#home.write('0')
     }
   }
 
   kill(): void {
-    if (existsSync(this.#folder)) writeFileSync(`${this.#folder}/cgroup.kill`, '1')
+    if (this.#cgroup) writeFileSync(`${this.#cgroup.folder}/cgroup.kill`, '1')
   }
 
-  /** Its cgroup is removed now or at a later release, once it is empty. */
+  /** Its cgroup is given up now or at a later release, once it is empty. */
   [Symbol.dispose](): void {
-    CgroupTree.#released.add(this.#folder)
-    for (const folder of CgroupTree.#released) {
-      try {
-        rmdirSync(folder)
-        CgroupTree.#released.delete(folder)
-      } catch {
-        // Still has processes.
-      }
+    for (const tree of CgroupTree.#released.add(this)) {
+      if (tree.#cgroup && !tree.#cgroup.isEmpty) continue
+      if (CgroupTree.#spare) tree.#cgroup?.remove()
+      else CgroupTree.#spare = tree.#cgroup
+      tree.#cgroup = undefined
+      CgroupTree.#released.delete(tree)
     }
   }
 }

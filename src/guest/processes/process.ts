@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { readFileSync, statSync, writeFileSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import { constants } from 'node:os'
 import type { Exit } from '../../protocol/command-schemas.js'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
@@ -8,6 +8,7 @@ import type { UserName } from '../../protocol/schemas.js'
 import { absolute, defaults } from '../defaults.js'
 import { type Account, accountOf } from '../users.js'
 import { CgroupTree, hasCgroups } from './cgroup-tree.js'
+import { KernelFile } from './kernel-file.js'
 import { MarkedTree } from './marked-tree.js'
 import { signalIfAlive } from './proc.js'
 import type { ProcessTree } from './process-tree.js'
@@ -44,8 +45,8 @@ export interface Process {
   kill(): void
 }
 
-const OOM_SCORE = '/proc/self/oom_score_adj'
-const AGENT_OOM_SCORE = readFileSync(OOM_SCORE, 'utf8')
+const OOM_SCORE = new KernelFile('/proc/self/oom_score_adj', 'r+')
+const AGENT_OOM_SCORE = OOM_SCORE.read()
 
 /** Starts a program in a session of its own. It takes `wiring` over, also if it fails. */
 export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessOptions): Promise<Process> {
@@ -83,11 +84,11 @@ function spawnAsVictim([program, ...args]: Argv, { fds }: Wiring, { user, cwd, e
   const account = accountOf(user)
   const { uid, gid } = account
   const env = { ...environmentOf(account), ...defaults.envs, ...envs }
-  writeFileSync(OOM_SCORE, `${Math.min(Number(AGENT_OOM_SCORE) + 1000, 1000)}`)
+  OOM_SCORE.write(`${Math.min(Number(AGENT_OOM_SCORE) + 1000, 1000)}`)
   try {
     return spawn(program, args, { cwd: absolute(cwd ?? '.'), env, uid, gid, detached: true, stdio: fds })
   } finally {
-    writeFileSync(OOM_SCORE, AGENT_OOM_SCORE)
+    OOM_SCORE.write(AGENT_OOM_SCORE)
   }
 }
 
