@@ -4,6 +4,7 @@ import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { Duplex, PassThrough } from 'node:stream'
 import { cacheFolder } from '../src/protocol/home.js'
+import { NO_NETWORK } from '../src/protocol/network-api.js'
 import { guestOperations } from '../src/protocol/operations.js'
 import { Peer } from '../src/protocol/peer.js'
 import { createCore } from '../src/server/core.js'
@@ -51,7 +52,7 @@ export async function rawChannel(mib: number): Promise<{ in: number[]; out: numb
     serves: {},
     handlers: () => ({}),
   })
-  const awakening = { nowMs: Date.now(), hostname: 'raw', sudo: true, cwd: '/', envs: {} }
+  const awakening = { nowMs: Date.now(), hostname: 'raw', sudo: true, cwd: '/', envs: {}, network: NO_NETWORK }
   await guest.call('machine.start', awakening, { input: [{ head: null, body: randomBytes(64) }] })
   await new Promise<void>((resolve, reject) => {
     const request = {

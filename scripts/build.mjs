@@ -30,7 +30,15 @@ await Promise.all([
   build({
     ...common,
     entryPoints: { daemon: 'src/server/main.ts' },
-    external: ['better-sqlite3'],
+    // Native, or large and seldom needed.
+    external: [
+      'better-sqlite3',
+      '@napi-rs/keyring',
+      '@aws-sdk/*',
+      '@modelcontextprotocol/*',
+      '@peculiar/*',
+      'reflect-metadata',
+    ],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
   }),
   // The guest has no node_modules.

@@ -64,7 +64,7 @@ async function setUpSqlite() {
 }
 
 /** @param {string} message @returns {never} */
-function fail(message) {
+export function fail(message) {
   console.error(message)
   process.exit(1)
 }

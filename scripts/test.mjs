@@ -3,18 +3,21 @@ import { spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { install, setUp, step, succeeds } from './set-up.mjs'
+import { fail, install, setUp, step, succeeds } from './set-up.mjs'
 import { ROOT } from './stamps.mjs'
 
 /** What the tests need beyond what Hutch needs to run: each Debian package, with a file of it. */
 const PACKAGES = {
   bsdutils: '/usr/bin/script',
+  'dbus-daemon': '/usr/bin/dbus-daemon',
   'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
   e2fsprogs: '/sbin/debugfs',
   fakeroot: '/usr/bin/fakeroot',
   git: '/usr/bin/git',
+  'gnome-keyring': '/usr/bin/gnome-keyring-daemon',
   mmdebstrap: '/usr/bin/mmdebstrap',
   openssl: '/usr/bin/openssl',
+  postgresql: '/usr/lib/postgresql',
   uidmap: '/usr/bin/newuidmap',
 }
 
@@ -23,6 +26,25 @@ await setUp()
 if (filters.length === 0) step('Checking style, types and layers', 'npm', 'run', '--silent', 'check')
 
 await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
+
+// Debian has no Vault.
+const tools = join(ROOT, 'node_modules/.cache/conda')
+if (!existsSync(`${tools}/bin/vault`) && spawnSync('vault', ['-version']).error) {
+  if (spawnSync('micromamba', ['--version']).error)
+    fail('The tests need HashiCorp Vault on the PATH, or micromamba to fetch it.')
+  step(
+    'Installing Vault',
+    'micromamba',
+    'create',
+    '-qy',
+    '-p',
+    tools,
+    '--override-channels',
+    '-c',
+    'conda-forge',
+    'vault',
+  )
+}
 
 // Only the image cache is shared with the user's own Hutch.
 const home = mkdtempSync(join(tmpdir(), 'hutch-set-up-'))

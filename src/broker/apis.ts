@@ -1,5 +1,7 @@
 // The three wire formats. Each library is loaded on first use.
+
 import type { LanguageModelV3, SharedV3ProviderOptions } from '@ai-sdk/provider'
+import type { Fetch } from './outbound/outbound.js'
 import type { Api, Target } from './profiles.js'
 
 export interface Dialect {
@@ -14,12 +16,9 @@ export interface Dialect {
 
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 24_576 }
 
-/** A redirect would carry the key to wherever it points. */
-const fetch: typeof globalThis.fetch = (url, init) => globalThis.fetch(url, { ...init, redirect: 'manual' })
-
 /** `cacheKey` is the same for all requests of one conversation. */
-export const APIS: Record<Api, (target: Target, cacheKey: string) => Promise<Dialect>> = {
-  async anthropic({ baseUrl, key, modelId, thinking, maxOutputTokens }) {
+export const APIS: Record<Api, (target: Target, fetch: Fetch, cacheKey: string) => Promise<Dialect>> = {
+  async anthropic({ baseUrl, key, modelId, thinking, maxOutputTokens }, fetch) {
     const { createAnthropic } = await import('@ai-sdk/anthropic')
     const auth = key?.variable === 'ANTHROPIC_AUTH_TOKEN' ? { authToken: key.value } : { apiKey: key?.value ?? '' }
     // Claude takes a budget up to 4.5, and an effort from 4.6 on.
@@ -36,7 +35,7 @@ export const APIS: Record<Api, (target: Target, cacheKey: string) => Promise<Dia
     }
   },
 
-  async 'openai-responses'({ baseUrl, key, modelId, thinking, maxOutputTokens }, cacheKey) {
+  async 'openai-responses'({ baseUrl, key, modelId, thinking, maxOutputTokens }, fetch, cacheKey) {
     const { createOpenAI } = await import('@ai-sdk/openai')
     const reasoning = thinking && { reasoningEffort: thinking, reasoningSummary: 'auto' }
     return {
@@ -48,7 +47,7 @@ export const APIS: Record<Api, (target: Target, cacheKey: string) => Promise<Dia
     }
   },
 
-  async 'openai-chat'({ baseUrl, key, modelId, thinking, maxOutputTokens }) {
+  async 'openai-chat'({ baseUrl, key, modelId, thinking, maxOutputTokens }, fetch) {
     const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible')
     const settings = { name: 'chat', baseURL: baseUrl, apiKey: key?.value, includeUsage: true, fetch }
     return {

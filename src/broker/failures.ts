@@ -1,6 +1,7 @@
 import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider'
-import { type ErrorCode, errnoOf, HutchError } from '../protocol/errors.js'
+import { type ErrorCode, HutchError } from '../protocol/errors.js'
 import { plain } from '../protocol/plain-text.js'
+import { causes, rootCode } from './outbound/causes.js'
 import type { Target } from './profiles.js'
 import { CutShortError } from './reply.js'
 
@@ -19,6 +20,7 @@ export function diagnose(thrown: unknown, target: Target, now: number): Failure 
     error: new HutchError(code, plain(redact(message, target)).slice(0, 2000), hint),
     retryable,
   })
+  if (thrown instanceof HutchError) return { error: thrown, retryable: false }
   const later = 'Try again later.'
   const status = APICallError.isInstance(thrown) ? thrown.statusCode : undefined
 
@@ -31,7 +33,7 @@ export function diagnose(thrown: unknown, target: Target, now: number): Failure 
         true,
       )
     }
-    const errno = causes(thrown).map(errnoOf).findLast(Boolean)
+    const errno = rootCode(thrown)
     if (errno) {
       return failure(
         'provider_error',
@@ -66,13 +68,6 @@ function retryAfter(headers: Record<string, string>, now: number): number | unde
     /^[\d.]+$/.test(value) ? Number(value) * 1000 : Math.max(0, Date.parse(value) - now),
   ]
   return readings.find((ms) => ms >= 0)
-}
-
-function causes(thrown: unknown): unknown[] {
-  const chain = [thrown]
-  for (let link = thrown; link instanceof Error && link.cause && chain.length < 8; link = link.cause)
-    chain.push(link.cause)
-  return chain
 }
 
 /** An error in the middle of a stream arrives as the provider's own JSON. */

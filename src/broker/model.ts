@@ -4,6 +4,7 @@ import type { ToolDefinition } from '../protocol/schemas.js'
 import { APIS } from './apis.js'
 import type { Message } from './conversation.js'
 import { diagnose } from './failures.js'
+import type { Fetch } from './outbound/outbound.js'
 import type { Target } from './profiles.js'
 import { toPrompt } from './prompt.js'
 import { type Delta, type Reply, readReply } from './reply.js'
@@ -20,6 +21,7 @@ export interface ModelRequest {
 }
 
 export interface ModelWatcher {
+  fetch: Fetch
   signal: AbortSignal
   onDelta(delta: Delta): void
   onRetry(error: HutchError, waitMs: number): void
@@ -30,7 +32,7 @@ export const modelName = ({ provider, modelId }: Target): string => `${provider}
 /** Streams one reply. Passing faults are retried until some of the answer has been shown, which a retry would repeat. */
 export async function generate(target: Target, request: ModelRequest, watcher: ModelWatcher): Promise<Reply> {
   const { signal } = watcher
-  const { model, cacheMark, strict, ...settings } = await APIS[target.api](target, request.cacheKey)
+  const { model, cacheMark, strict, ...settings } = await APIS[target.api](target, watcher.fetch, request.cacheKey)
   const options = {
     ...settings,
     prompt: toPrompt(request.system, request.messages, { model: modelName(target), cacheMark }),

@@ -1,5 +1,6 @@
-import type { ModelsInfo, Variables } from '../protocol/api.js'
+import type { ModelsInfo } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
+import type { Variables } from '../protocol/network-api.js'
 import type { Config, ProfileConfig } from '../store/config.js'
 
 export type Api = NonNullable<ProfileConfig['api']>
@@ -41,6 +42,7 @@ export interface Target extends Pick<ProfileConfig, 'thinking' | 'maxOutputToken
   modelId: string
   api: Api
   baseUrl: string
+  /** `variable` is the name of that, or a reference. */
   key: { variable: string; value: string } | undefined
 }
 
@@ -51,9 +53,11 @@ export function describeProviders({ providers }: Config): ProviderInfo[] {
   return [...new Set([...VENDORS.keys(), ...Object.keys(providers)])].map((name) => {
     const { apiKey, baseUrl } = providers[name] ?? {}
     const vendor = VENDORS.get(name)
-    const keyVariables = apiKey ? [apiKey.slice('env:'.length)] : (vendor?.keyVariables ?? [])
-    // A URL in config.yaml is final, so that no variable can send its key elsewhere.
-    return { name, keyVariables, ...(!baseUrl && vendor?.urlVariable && { urlVariable: vendor.urlVariable }) }
+    const credential = apiKey?.startsWith('env:') ? undefined : apiKey
+    const keyVariables = credential ? [] : apiKey ? [apiKey.slice('env:'.length)] : (vendor?.keyVariables ?? [])
+    // A URL in config.yaml is final, as is that of a stored key, so that no variable can send the key elsewhere.
+    const urlVariable = baseUrl || credential ? undefined : vendor?.urlVariable
+    return { name, keyVariables, urlVariable, credential, defaultModel: vendor?.defaultModel }
   })
 }
 
@@ -84,15 +88,21 @@ export function parseModel(model: string, config: Config): { provider: ProviderI
 }
 
 /** With no `model`, takes that of config.yaml, or else that of the first vendor whose key is set. */
-export function resolveTarget(model: string | undefined, config: Config, variables: Variables): Target {
+export async function resolveTarget(
+  model: string | undefined,
+  config: Config,
+  variables: Variables,
+  readCredential: (reference: string) => Promise<string>,
+): Promise<Target> {
   const read = (name: string | undefined): string | undefined => (name && variables[name]?.trim()) || undefined
   const { provider, modelId } = parseModel(model ?? config.model ?? defaultModel(config, read), config)
-  const { name, keyVariables, urlVariable } = provider
+  const { name, keyVariables, urlVariable, credential } = provider
   const profile = config.providers[name] ?? {}
   const vendor = VENDORS.get(name)
 
-  const variable = keyVariables.find(read)
-  const key = variable ? { variable, value: read(variable) ?? '' } : undefined
+  const variable = credential ?? keyVariables.find(read)
+  const value = credential ? await readCredential(credential) : read(variable)
+  const key = variable && value ? { variable, value } : undefined
   if (!key && keyVariables.length > 0) {
     throw new HutchError('key_missing', `There is no key for ${name}.`, `Set ${keyVariables[0]} and try again.`)
   }
@@ -125,13 +135,12 @@ export function resolveTarget(model: string | undefined, config: Config, variabl
 }
 
 function defaultModel(config: Config, read: (name: string) => string | undefined): string {
-  for (const { name, keyVariables } of describeProviders(config)) {
-    const vendor = VENDORS.get(name)
-    if (vendor && keyVariables.some(read)) return `${name}/${vendor.defaultModel}`
+  for (const { name, keyVariables, credential, defaultModel } of describeProviders(config)) {
+    if (defaultModel && (credential || keyVariables.some(read))) return `${name}/${defaultModel}`
   }
   throw new HutchError(
     'key_missing',
     'No model is chosen, and no provider key is set.',
-    'Set ANTHROPIC_API_KEY, OPENAI_API_KEY or XAI_API_KEY, or name a provider of config.yaml with --model.',
+    'Run "hutch init", or set ANTHROPIC_API_KEY, OPENAI_API_KEY or XAI_API_KEY.',
   )
 }

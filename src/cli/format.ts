@@ -35,3 +35,9 @@ export function spanOf(seconds: number): string {
 /** Such as "2 of 5", or "2" where there is no limit. */
 export const outOf = (used: number, limit: number | null, format: (amount: number) => string = String): string =>
   limit === null ? format(used) : `${format(used)} of ${format(limit)}`
+
+/** Small sums get the digits that they need. */
+export function costOf(usd: number | null | undefined): string {
+  if (usd === null || usd === undefined) return 'unknown'
+  return usd > 0 && usd < 0.0001 ? 'under $0.0001' : `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`
+}

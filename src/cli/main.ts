@@ -1,21 +1,23 @@
 #!/usr/bin/env node
-// Each command's code is loaded when it is run, so that start-up stays quick.
 import { Command, CommanderError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { errnoOf, exitCodeOf } from '../protocol/errors.js'
+// Each command's code is loaded when it is run, so that start-up stays quick.
+import { declareBrokerCommands } from './program/broker.js'
 import { declareHostCommands } from './program/host.js'
 import { declareSandboxCommands } from './program/sandboxes.js'
 import { declareSessionCommands } from './program/sessions.js'
 import { reportFailure } from './terminal.js'
 
 const program = new Command('hutch')
-  .description('Runs AI agents and their code in microVMs that have no network.')
+  .description('Runs AI agents and their code in microVMs that have no network card.')
   .version(manifest.version)
   .enablePositionalOptions()
   .exitOverride()
 
 declareSessionCommands(program)
 declareSandboxCommands(program)
+declareBrokerCommands(program)
 declareHostCommands(program)
 
 /** With no arguments, someone who has no model yet gets the tour. */

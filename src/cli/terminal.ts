@@ -77,7 +77,7 @@ export async function ask(question: string, choices: string, signal?: AbortSigna
   process.stdin.setRawMode(false).pause()
   if (signal?.aborted || process.stdin.readableEnded) return ''
 
-  write(process.stderr, `${paint('bold', question)} ${choices} `)
+  write(process.stderr, `${paint('bold', question)} ${choices && `${choices} `}`)
   const lines = createInterface({ input: process.stdin, terminal: false, signal })
   for await (const line of lines) {
     lines.close()

@@ -1,8 +1,9 @@
 import { cancelled, HutchError } from '../protocol/errors.js'
-import type { SessionEvent, Usage } from '../protocol/events.js'
+import type { SessionEvent } from '../protocol/events.js'
 import { inline, visible } from '../protocol/plain-text.js'
 import type { Session, TurnOptions } from '../sdk/session.js'
-import { paint, say, write } from './terminal.js'
+import { costOf } from './format.js'
+import { asTyped, paint, say, write } from './terminal.js'
 
 const PREVIEW_LINES = 6
 
@@ -41,17 +42,19 @@ export class TurnView {
         this.#waiting.set(event.callId, event)
         break
       case 'approval':
+        // The question about a host says all that there is to say.
+        if (event.subject === 'host') break
         this.#waiting.delete(event.callId)
-        say(commandBlock(event.command))
+        say(commandBlock(event.command, event.subject ? '●' : '$'))
         break
       case 'result':
         this.#showResult(event)
         break
       case 'notice':
-        say(paint('yellow', event.text))
+        say(paint('yellow', asTyped(event.text)))
         break
       case 'done':
-        if (event.usage.inputTokens + event.usage.outputTokens > 0) say(paint('dim', `\n${describeUsage(event.usage)}`))
+        if (event.usage.inputTokens + event.usage.outputTokens > 0) say(paint('dim', `\n${describeUsage(event)}`))
     }
   }
 
@@ -81,9 +84,9 @@ export class TurnView {
 }
 
 /** The whole command, with nothing in it able to hide or to pass for our own output. */
-export function commandBlock(command: string): string {
+export function commandBlock(command: string, mark = '$'): string {
   const lines = visible(command).split('\n')
-  return lines.map((line, at) => `${paint('cyan', at === 0 ? '$' : '>')} ${paint('bold', line)}`).join('\n')
+  return lines.map((line, at) => `${paint('cyan', at === 0 ? mark : '>')} ${paint('bold', line)}`).join('\n')
 }
 
 function describeInput({ patch: _, ...input }: Record<string, unknown>): string {
@@ -92,9 +95,10 @@ function describeInput({ patch: _, ...input }: Record<string, unknown>): string 
     .join(' ')
 }
 
-function describeUsage({ inputTokens, cacheReadTokens, outputTokens }: Usage): string {
+export function describeUsage({ usage, costUsd }: Event<'done'>): string {
+  const { inputTokens, cacheReadTokens, outputTokens } = usage
   const count = (tokens: number): string => tokens.toLocaleString('en')
-  return `Tokens: ${count(inputTokens)} in (${count(cacheReadTokens)} cached), ${count(outputTokens)} out`
+  return `Tokens: ${count(inputTokens)} in (${count(cacheReadTokens)} cached), ${count(outputTokens)} out. Cost: ${costOf(costUsd)}`
 }
 
 const clip = (line: string): string => (line.length > 200 ? `${line.slice(0, 200).toWellFormed()}…` : line)

@@ -14,6 +14,7 @@ import { watch } from './files/watch.js'
 import { runTurn } from './harness/loop.js'
 import type { Machine } from './machines/machine.js'
 import { measure } from './machines/metrics.js'
+import { Network } from './network/network.js'
 import { Commands } from './processes/commands.js'
 import { tunnel } from './tunnel.js'
 import { ACCOUNTS } from './users.js'
@@ -28,23 +29,32 @@ const done = async (work: void | Promise<void>): Promise<null> => (await work) ?
 export function createHandlers(machine: Machine, host: Caller<HostOperations>): Handlers<GuestOperations> {
   const commands = new Commands()
   const contexts = new Contexts()
+  const network = new Network(host, machine)
   let opened: Promise<Workspace> | undefined
   const workspace = (): Promise<Workspace> => (opened ??= machine.openWorkspace())
 
   return {
     'machine.warm': () => done(warmUp()),
-    async 'machine.start'({ cwd, envs, ...options }, { input }) {
+    async 'machine.start'({ cwd, envs, network: settings, ...options }, { input }) {
       await machine.start({ ...options, entropy: await buffer(bodiesOf(input)) })
       Object.assign(defaults, { identity: options.hostname, cwd, envs })
+      await network.configure(settings)
       return done(makeStandardFolders())
     },
-    'machine.freeze': () => done(machine.freeze()),
-    async 'machine.resume'({ cwd, envs, ...options }, { input }) {
+    'machine.freeze'() {
+      network.relay.hold(true)
+      return done(machine.freeze())
+    },
+    async 'machine.resume'({ cwd, envs, network: settings, ...options }, { input }) {
       machine.resume({ ...options, entropy: await buffer(bodiesOf(input)) })
       Object.assign(defaults, { identity: options.hostname, cwd, envs })
-      return null
+      await network.configure(settings)
+      return done(network.relay.hold(false))
     },
-    'machine.configure': (settings) => done(void Object.assign(defaults, settings)),
+    'machine.configure'({ envs, network: settings }) {
+      defaults.envs = envs
+      return network.configure(settings)
+    },
     'machine.sync': () => done(machine.sync()),
     'machine.metrics': () => measure(machine),
 

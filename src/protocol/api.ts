@@ -1,6 +1,9 @@
 // The bodies of the HTTP API for the daemon and for sessions. Clients import only the types.
+
 import { z } from 'zod'
+import { budgetSchema } from './budget-api.js'
 import { progressSchema } from './events.js'
+import { grantRequestSchema, variablesSchema } from './network-api.js'
 import { backendNameSchema } from './sandbox-api.js'
 import { leftOutSchema, MAX_TIMEOUT_MS } from './schemas.js'
 import { MODES } from './workspace.js'
@@ -16,20 +19,21 @@ export const daemonInfoSchema = z.object({
 })
 export type DaemonInfo = z.output<typeof daemonInfoSchema>
 
-/** The provider variables of the calling client. The daemon keeps them in memory, for one turn. */
-const variablesSchema = z.record(z.string().max(256), z.string().max(16_384))
-export type Variables = z.output<typeof variablesSchema>
-
 export const providerInfoSchema = z.object({
   name: z.string(),
   /** Any one of these holds its key. */
   keyVariables: z.array(z.string()),
   urlVariable: z.string().optional(),
+  /** Where its key is kept, if not in a variable. */
+  credential: z.string().optional(),
+  defaultModel: z.string().optional(),
 })
 export const modelsInfoSchema = z.object({
   /** The `model` of config.yaml. */
   model: z.string().optional(),
   providers: z.array(providerInfoSchema),
+  /** The further variables that the references of config.yaml need. */
+  variables: z.array(z.string()).optional(),
 })
 export type ModelsInfo = z.output<typeof modelsInfoSchema>
 
@@ -65,6 +69,8 @@ export const createSessionSchema = z.object({
   harness: z.enum(['builtin']).optional(),
   backend: backendNameSchema.optional(),
   sudo: z.boolean().optional(),
+  budget: budgetSchema.optional(),
+  ...grantRequestSchema.shape,
 })
 export type CreateSession = z.output<typeof createSessionSchema>
 
@@ -104,8 +110,17 @@ export const turnRequestSchema = z.object({
   maxSteps: z.number().int().positive().max(10_000).optional(),
   timeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).optional(),
   variables: variablesSchema,
+  /** Whether a connection that no rule allows becomes an approval. */
+  askHosts: z.boolean().optional(),
 })
 export type TurnRequest = z.output<typeof turnRequestSchema>
+
+export const answerSchema = z.object({
+  approved: z.boolean(),
+  /** With `session`, an approved host stays allowed. */
+  scope: z.enum(['once', 'session']).default('once'),
+})
+export type Answer = z.output<typeof answerSchema>
 
 export const fileVersionSchema = z.object({ mode: z.enum(MODES), /** SHA-256 of the bytes. */ hash: z.string() })
 export type FileVersion = z.output<typeof fileVersionSchema>

@@ -9,7 +9,7 @@ import { Stream } from './stream.js'
 import { Watchdog } from './watchdog.js'
 
 /** How many streams each side may have open. */
-export const MAX_STREAMS = { host: 1024, guest: 128 } as const
+export const MAX_STREAMS = { host: 1024, guest: 256 } as const
 
 /** Data waits for the transport to drain, so only a peer that asks for replies and never reads can pass this. */
 const MAX_UNSENT_BYTES = 96 * 1024 * 1024

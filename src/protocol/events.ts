@@ -17,11 +17,23 @@ export const sessionEventSchema = z.discriminatedUnion('kind', [
   event('text', { text: z.string() }),
   event('thinking', { text: z.string() }),
   event('tool', { callId: z.string(), name: z.string(), input: z.record(z.string(), z.unknown()) }),
-  event('approval', { approvalId: z.string(), callId: z.string(), command: z.string() }),
+  event('approval', {
+    approvalId: z.string(),
+    callId: z.string(),
+    /** What is asked for, as text: a shell command, a tool with its arguments, or `host:port`. */
+    command: z.string(),
+    /** Absent for a shell command. */
+    subject: z.enum(['tool', 'host']).optional(),
+  }),
   event('result', { callId: z.string(), name: z.string(), output: z.string(), isError: z.boolean() }),
   event('notice', { text: z.string() }),
   event('error', errorSchema.shape),
-  event('done', { reason: z.enum(['completed', 'cancelled', 'failed']), usage: usageSchema }),
+  event('done', {
+    reason: z.enum(['completed', 'cancelled', 'failed']),
+    usage: usageSchema,
+    /** Of this turn. Null if the model's price is unknown. */
+    costUsd: z.number().nullable().optional(),
+  }),
 ])
 
 /** One entry of a session's log. `seq` counts from 1 within the session, and every turn ends with one `done`. */

@@ -50,6 +50,7 @@ export interface ServeOptions {
   urlPorts?: [first: number, last: number] | undefined
   allowWeakIsolation: boolean
   allowClientUrls: boolean
+  allowPrivateHosts?: boolean
   onProgress: OnProgress
   onListening(url: string): void
 }

@@ -31,23 +31,26 @@ import {
   watchRequestSchema,
 } from './file-schemas.js'
 import { PARCEL_BYTES } from './hatch.js'
+import { destinationSchema, guestNetworkSchema } from './network-api.js'
 import { LARGE_HEAD_BYTES } from './packets.js'
 import type { Operation } from './peer.js'
-import { metricsSchema, portSchema, tunnelMessageSchema } from './sandbox-api.js'
-import { commandSchema, envsSchema, guestPathSchema, leftOutSchema, toolDefinitionSchema } from './schemas.js'
+import { metricsSchema, tunnelMessageSchema } from './sandbox-api.js'
+import {
+  commandSchema,
+  envsSchema,
+  guestPathSchema,
+  leftOutSchema,
+  portSchema,
+  toolDefinitionSchema,
+} from './schemas.js'
 import { MAX_FILE_BYTES, MAX_PATH_BYTES, MODES } from './workspace.js'
 
 const nothing = z.null()
 const large = { headBytes: LARGE_HEAD_BYTES }
 const ofCommand = z.object({ pid: pidSchema })
 const ofContext = z.object({ contextId: contextIdSchema })
-const awakening = z.object({
-  nowMs: z.number(),
-  hostname: z.string(),
-  sudo: z.boolean(),
-  cwd: guestPathSchema,
-  envs: envsSchema,
-})
+const settings = z.object({ envs: envsSchema, network: guestNetworkSchema })
+const awakening = settings.extend({ nowMs: z.number(), hostname: z.string(), sudo: z.boolean(), cwd: guestPathSchema })
 const treePath = z.string().max(MAX_PATH_BYTES)
 
 /** The length of the next parcel in the hatch, or null for bytes that are in the packet itself. */
@@ -66,8 +69,8 @@ export const guestOperations = {
   'machine.freeze': { request: nothing, result: nothing },
   /** Undoes that, here or in a copy. Like `machine.start`, it gives the time, entropy and an identity. */
   'machine.resume': { request: awakening, input: nothing, result: nothing },
-  /** For a machine that was started before anyone asked for it. */
-  'machine.configure': { request: z.object({ envs: envsSchema }), result: nothing },
+  /** Changes the settings of a running machine. Returns the allowed addresses that it cannot listen on. */
+  'machine.configure': { request: settings, result: z.array(destinationSchema).max(2000) },
   'machine.sync': { request: nothing, result: nothing },
   /** A guest that shares the host's disk cannot tell how much of it is its own. */
   'machine.metrics': { request: nothing, result: metricsSchema.partial({ diskUsedMiB: true }) },
@@ -133,13 +136,23 @@ export const guestOperations = {
   },
 
   /** Runs the builtin harness until the model asks for no more tools. `model` is an alias. */
-  'harness.turn': { request: z.object({ model: z.string(), sudo: z.boolean() }), result: nothing },
+  'harness.turn': {
+    request: z.object({
+      model: z.string(),
+      sudo: z.boolean(),
+      /** For the model to know: the rules of its network, and the hosts of each secret. */
+      allow: z.array(z.string()),
+      secrets: z.record(z.string(), z.array(z.string())),
+      asksOwner: z.boolean(),
+    }),
+    result: nothing,
+  },
 } satisfies Record<string, Operation>
 
 const callId = z.string().max(256)
 
-/** What the guest may ask of the host, during a turn. */
-export const hostOperations = {
+/** What the guest may ask of the host during a turn. */
+const turnOperations = {
   /** Has the model continue the conversation, which the host holds. A call's `input` is JSON as the model wrote it. */
   'model.generate': {
     request: z.object({
@@ -147,7 +160,7 @@ export const hostOperations = {
       system: z.string().max(200_000),
       tools: z.array(toolDefinitionSchema).max(128),
     }),
-    result: z.array(z.object({ callId, name: z.string(), input: z.string() })),
+    result: z.array(z.object({ callId, name: z.string(), input: z.string(), onHost: z.boolean() })),
     limits: { headBytes: 4 * 1024 * 1024 },
   },
   'approval.ask': { request: z.object({ callId, command: commandSchema }), result: z.boolean() },
@@ -155,7 +168,26 @@ export const hostOperations = {
     request: z.object({ callId, output: z.string().max(100_000), isError: z.boolean() }),
     result: nothing,
   },
+  /** Has the host run a call that is `onHost`, as the model wrote it, and keep the result. */
+  'tool.delegate': { request: z.object({ callId }), result: nothing },
 } satisfies Record<string, Operation>
 
+/** What it may ask at any time. */
+const egressOperations = {
+  /** The ports of a name that are worth a try. The name is not resolved. */
+  'egress.lookup': { request: z.object({ name: z.string().max(300) }), result: z.array(portSchema) },
+  /** One TCP connection: to a destination, or with null to an HTTP proxy. */
+  'egress.connect': {
+    request: destinationSchema.nullable(),
+    input: nothing,
+    output: tunnelMessageSchema.exclude(['open']),
+    result: nothing,
+  },
+} satisfies Record<string, Operation>
+
+export const hostOperations = { ...turnOperations, ...egressOperations }
+
+export type TurnOperations = typeof turnOperations
+export type EgressOperations = typeof egressOperations
 export type GuestOperations = typeof guestOperations
 export type HostOperations = typeof hostOperations

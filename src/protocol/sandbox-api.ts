@@ -1,7 +1,10 @@
 // The bodies of the HTTP API for the life of a sandbox. Clients import only the types.
+
 import { z } from 'zod'
+import { grantRequestSchema, networkInfoSchema } from './network-api.js'
+
 import { BACKEND_NAMES } from './sandbox-names.js'
-import { envsSchema, nameSchema } from './schemas.js'
+import { envsSchema, nameSchema, portSchema } from './schemas.js'
 
 export const backendNameSchema = z.enum(BACKEND_NAMES)
 export type BackendName = z.output<typeof backendNameSchema>
@@ -44,13 +47,14 @@ export const createSandboxSchema = z
     metadata: metadataSchema,
     sudo: z.boolean(),
     ...LIMIT_SCHEMAS,
+    ...grantRequestSchema.shape,
   })
   .partial()
 export type CreateSandbox = z.output<typeof createSandboxSchema>
 export type Lifetime = Pick<CreateSandbox, 'timeoutMs' | 'onTimeout'>
 
 export const forkSchema = createSandboxSchema
-  .pick({ timeoutMs: true, onTimeout: true, envs: true, metadata: true })
+  .pick({ timeoutMs: true, onTimeout: true, envs: true, metadata: true, network: true, secrets: true, variables: true })
   .extend({ count: z.number().int().min(1).max(64).default(1) })
 
 export const snapshotInfoSchema = z.object({
@@ -82,6 +86,7 @@ export const sandboxInfoSchema = z.object({
   memoryMiB: z.number().nullable(),
   diskMiB: z.number().nullable(),
   metadata: metadataSchema,
+  network: networkInfoSchema,
   createdAt: z.string(),
   onTimeout: onTimeoutSchema,
   /** When its lifetime ends. Null while it is paused, and for a session's, which lasts as long as its session. */
@@ -107,8 +112,6 @@ export const metricsSchema = z.object({
   diskUsedMiB: z.number().nonnegative(),
 })
 export type Metrics = z.output<typeof metricsSchema>
-
-export const portSchema = z.number().int().min(1).max(65_535)
 
 /** A tunnel says `open` when it has connected, and `end` when the guest's side has no more to send. */
 export const tunnelMessageSchema = z.enum(['open', 'data', 'end'])

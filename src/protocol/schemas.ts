@@ -29,6 +29,8 @@ export const nameSchema = z
   .toLowerCase()
   .regex(/^[a-z0-9][a-z0-9_.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes and underscores')
 
+export const portSchema = z.number().int().min(1).max(65_535)
+
 export const userSchema = z.enum(['user', 'root'])
 export type UserName = z.output<typeof userSchema>
 

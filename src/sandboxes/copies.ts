@@ -31,6 +31,8 @@ export class Copies {
         id,
         folder: id,
         name: undefined,
+        // Whoever puts a copy to use decides what it may reach.
+        grant: undefined,
         lostMemory: false,
         paused: false,
         expiresAt: null,

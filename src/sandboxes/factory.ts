@@ -2,6 +2,7 @@ import { mkdir, open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Backend, type Limits, type Machine, SOURCE_FILE } from '../backends/backend.js'
 import { defaultLimits } from '../backends/limits.js'
+import type { Broker } from '../broker/broker.js'
 import { HutchError } from '../protocol/errors.js'
 import type { BackendName, CreateSandbox, Isolation } from '../protocol/sandbox-api.js'
 import { USER_HOME, WORKSPACE } from '../protocol/workspace.js'
@@ -22,6 +23,8 @@ export interface Tenant {
   project: string
   /** Whether emulation and `namespace` may be used. */
   allowsWeakIsolation: boolean
+  /** Whether its rules may lead to the host's own loopback and network. */
+  reachesPrivateHosts?: boolean
 }
 
 export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapshot'> {
@@ -36,6 +39,7 @@ export interface FactoryOptions {
   templates: Templates
   backends: Record<BackendName, Backend>
   capacity: Capacity
+  broker: Broker
   config(): Config
 }
 
@@ -75,6 +79,7 @@ export class SandboxFactory {
     return new Sandbox({
       stored,
       backend,
+      broker: this.options.broker,
       root: this.options.folder,
       launch: (job) => this.#launch(stored, backend, job),
     })

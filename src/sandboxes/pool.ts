@@ -96,6 +96,7 @@ export class Pool {
       project: LOCAL_PROJECT,
       envs: {},
       metadata: {},
+      grant: undefined,
     }
     return this.registry.add([record], async (added) => {
       const [sandbox] = added as [Sandbox]

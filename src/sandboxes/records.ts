@@ -1,4 +1,5 @@
 import type { Limits } from '../backends/backend.js'
+import type { Grant } from '../broker/egress/grant.js'
 import type { BackendName, Isolation, Lifetime } from '../protocol/sandbox-api.js'
 import type { Database } from '../store/database.js'
 
@@ -33,6 +34,8 @@ export interface SandboxRecord extends Limits {
   cwd: string
   envs: Record<string, string>
   metadata: Record<string, string>
+  /** Without one, nothing leaves it. */
+  grant?: Grant | undefined
   createdAt: number
   lifetimeMs: number
   onTimeout: 'kill' | 'pause'

@@ -3,6 +3,7 @@ import type { Machine } from '../backends/backend.js'
 import { resetError } from '../protocol/channel.js'
 import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
+import type { GuestNetwork } from '../protocol/network-api.js'
 import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
 import { type Caller, type Handlers, Peer, type Request } from '../protocol/peer.js'
 import { withHatch } from './hatch.js'
@@ -16,6 +17,7 @@ export interface RunOptions {
   record(): Readonly<SandboxRecord>
   /** Each connection to a guest, and each time that it has been saved, begins an epoch. */
   nextEpoch(): number
+  network(): Promise<GuestNetwork>
   handlers(): Partial<Handlers<HostOperations>>
   launch(signal: AbortSignal): Promise<Machine>
 }
@@ -93,7 +95,8 @@ export class Run {
   async #tell(guest: Guest, name: 'machine.start' | 'machine.resume', signal: AbortSignal): Promise<void> {
     await until(guest.channel.ready, signal)
     const { id: hostname, sudo, cwd, envs } = this.options.record()
-    const request: Request<GuestOperations[typeof name]> = { nowMs: Date.now(), hostname, sudo, cwd, envs }
+    const network = await this.options.network()
+    const request: Request<GuestOperations[typeof name]> = { nowMs: Date.now(), hostname, sudo, cwd, envs, network }
     await guest.call(name, request, { signal, input: [{ head: null, body: randomBytes(64) }] })
   }
 

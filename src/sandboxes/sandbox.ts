@@ -2,13 +2,18 @@ import { setMaxListeners } from 'node:events'
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Backend, type CopyOptions, type Machine, SOURCE_FILE, type SourceWriter } from '../backends/backend.js'
+import type { Broker } from '../broker/broker.js'
+import { Egress } from '../broker/egress/egress.js'
+import { NO_GRANT } from '../broker/egress/grant.js'
 import { stoppedError } from '../protocol/channel.js'
 import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
-import type { GuestOperations, HostOperations } from '../protocol/operations.js'
+import type { Destination } from '../protocol/hosts.js'
+import type { GuestOperations, TurnOperations } from '../protocol/operations.js'
 import type { Caller, CallOptions, Handlers, Request, Result } from '../protocol/peer.js'
 import type { Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.js'
+import type { Auditor } from '../store/audit.js'
 import type { Job } from '../templates/image-cache.js'
 import { requireCapability } from './capabilities.js'
 import type { SandboxRecord, StoredRecord } from './records.js'
@@ -23,6 +28,7 @@ export interface SandboxSpec {
   /** Holds a folder for each sandbox. */
   root: string
   backend: Backend
+  broker: Broker
   /** Powers the machine on. */
   launch(job: Job): Promise<Machine>
 }
@@ -34,6 +40,9 @@ export interface SandboxSpec {
 export class Sandbox {
   readonly stored: StoredRecord
   readonly backend: Backend
+  readonly egress: Egress
+  readonly audit: Auditor = (decision) =>
+    this.#spec.broker.audit.record({ project: this.record.project, sandboxId: this.id }, decision)
   readonly #spec: SandboxSpec
   readonly #holders = new Set<{ onProgress: OnProgress }>()
   readonly #life = new AbortController()
@@ -42,12 +51,19 @@ export class Sandbox {
   /** The last of the steps that need the sandbox to themselves, while there are any. */
   #busy: Promise<unknown> | undefined
   #writingSource = false
-  #services: Partial<Handlers<HostOperations>> = {}
+  #services: Partial<Handlers<TurnOperations>> = {}
 
   constructor(spec: SandboxSpec) {
     this.#spec = spec
     this.stored = spec.stored
     this.backend = spec.backend
+    this.egress = new Egress(spec.broker, {
+      grant: () => this.record.grant ?? NO_GRANT,
+      store: (grant) => void this.stored.update({ grant }),
+      audit: this.audit,
+      howToAllow: (rule) =>
+        this.record.role === 'session' ? `"--allow ${rule}"` : `"hutch sandbox allow ${this.id} ${rule}"`,
+    })
     setMaxListeners(0, this.#life.signal)
   }
 
@@ -83,7 +99,7 @@ export class Sandbox {
     const { createdAt, expiresAt } = this.record
     return {
       ...{ id, state: this.state, template, backend, isolation, project, metadata, onTimeout },
-      ...{ capabilities: this.backend.capabilities(), cpus, memoryMiB, diskMiB },
+      ...{ capabilities: this.backend.capabilities(), cpus, memoryMiB, diskMiB, network: this.egress.info },
       createdAt: new Date(createdAt).toISOString(),
       expiresAt: expiresAt === null ? null : new Date(expiresAt).toISOString(),
     }
@@ -204,8 +220,21 @@ export class Sandbox {
     return await guest.call(name, request, { ...options, signal: limit.signal })
   }
 
-  /** Answers the guest's calls with `services` until disposed. At any other time they are refused. */
-  serve(services: Handlers<HostOperations>): Disposable {
+  /** Tells a running guest its variables and its network as they are now. Returns the addresses that it cannot use. */
+  async reconfigure(signal: AbortSignal): Promise<Destination[]> {
+    await this.egress.enforce()
+    // Any other is told when it starts.
+    if (await this.alone(async () => this.state !== 'running')) return []
+    await this.start(signal)
+    return this.call(
+      'machine.configure',
+      { envs: this.record.envs, network: await this.egress.guestNetwork() },
+      { signal },
+    )
+  }
+
+  /** Answers the guest's calls with `services` until disposed. At any other time only its egress is served. */
+  serve(services: Handlers<TurnOperations>): Disposable {
     this.#services = services
     return {
       [Symbol.dispose]: () => {
@@ -244,7 +273,8 @@ export class Sandbox {
     const run = new Run({
       record: () => this.record,
       nextEpoch: () => this.stored.update({ epoch: this.record.epoch + 1 }).epoch,
-      handlers: () => this.#services,
+      network: () => this.egress.guestNetwork(),
+      handlers: () => ({ ...this.egress.handlers, ...this.#services }),
       launch: (signal) => before.then(() => this.#spec.launch({ signal, onProgress })),
     })
     this.#run = run

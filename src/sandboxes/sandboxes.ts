@@ -1,7 +1,8 @@
+import type { Broker } from '../broker/broker.js'
 import { HutchError } from '../protocol/errors.js'
+import type { GrantRequest } from '../protocol/network-api.js'
 import { onceEach } from '../protocol/once-each.js'
 import type { CreateSandbox, Lifetime, SandboxFilter, SandboxPage } from '../protocol/sandbox-api.js'
-import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
 import { findByPrefix } from '../store/ids.js'
 import { LOCAL_PROJECT, type Projects } from '../store/projects.js'
@@ -9,18 +10,20 @@ import type { Job } from '../templates/image-cache.js'
 import type { Capacity } from './capacity.js'
 import { Copies } from './copies.js'
 import { requireIsolation, type SandboxFactory, type SandboxRequest, type Tenant } from './factory.js'
+import { type Granting, Grants } from './grants.js'
 import { Pool, type Spare } from './pool.js'
 import { lifetimeOf, type SandboxRecord } from './records.js'
 import { Registry } from './registry.js'
 import type { Sandbox } from './sandbox.js'
 
-type CopyRequest = Lifetime & Pick<CreateSandbox, 'envs' | 'metadata'>
+type CopyRequest = Lifetime & GrantRequest & Pick<CreateSandbox, 'envs' | 'metadata'>
 
 /** The lives of a home's sandboxes. */
 export class Sandboxes {
   readonly registry: Registry
   readonly copies: Copies
   readonly pool: Pool
+  readonly grants: Grants
   readonly #expiring = new Set<Sandbox>()
   #making = 0
 
@@ -29,22 +32,25 @@ export class Sandboxes {
     private readonly factory: SandboxFactory,
     private readonly capacity: Capacity,
     private readonly projects: Projects,
-    config: () => Config,
+    broker: Broker,
   ) {
+    this.grants = new Grants(broker)
     this.registry = new Registry(db, factory, capacity)
     this.copies = new Copies(db, this.registry)
-    this.pool = new Pool(this.registry, factory, capacity, config)
+    this.pool = new Pool(this.registry, factory, capacity, broker.config)
   }
 
   /** Makes a sandbox and starts it. A session's starts when it is first held. */
   create(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Sandbox> {
     return this.#make(async () => {
+      const grant = await this.grants.forNew(request, tenant)
       const record = await this.factory.plan(request, tenant, job)
       const spare = record.role === 'sandbox' && this.pool.take(record)
-      if (spare) return this.#adopt(spare, record, job)
+      if (spare) return this.#adopt(spare, record, grant, job)
       return this.registry.add([record], async (added) => {
         const [sandbox] = added as [Sandbox]
         await this.factory.makeFolder(sandbox)
+        await grant(sandbox, job)
         await this.#launch(added, job)
         return sandbox
       })
@@ -52,9 +58,12 @@ export class Sandboxes {
   }
 
   /** Starts `count` copies of a sandbox or a snapshot: all of them, or none. */
-  fork(source: Sandbox, count: number, request: CopyRequest, tenant: Tenant, job: Job): Promise<Sandbox[]> {
+  async fork(source: Sandbox, count: number, request: CopyRequest, tenant: Tenant, job: Job): Promise<Sandbox[]> {
     const { record } = source
     requireIsolation(tenant, record.isolation)
+    const grant = await (record.role === 'snapshot'
+      ? this.grants.forNew(request, tenant)
+      : this.grants.forCopyOf(source, request, tenant))
     const change: Partial<SandboxRecord> = {
       ...{
         role: 'sandbox',
@@ -67,6 +76,7 @@ export class Sandboxes {
     return this.#make(() =>
       this.copies.make(source, Array(count).fill(change), { memory: true, durable: false }, async (copies) => {
         tellIfDiskOnly(source, job)
+        for (const copy of copies) await grant(copy, job)
         await this.#launch(copies, job)
         return copies
       }),
@@ -182,14 +192,15 @@ export class Sandboxes {
     }
   }
 
-  async #adopt({ sandbox, notices }: Spare, record: SandboxRecord, job: Job): Promise<Sandbox> {
+  async #adopt({ sandbox, notices }: Spare, record: SandboxRecord, grant: Granting, job: Job): Promise<Sandbox> {
     try {
       this.registry.requireDisk(record)
       const { id, folder, epoch } = sandbox.record
       sandbox.stored.update({ ...record, id, folder, epoch, unfinished: true })
       sandbox.stored.moveToEnd()
       await this.capacity.claim(id, record.project, record, job.signal)
-      if (Object.keys(record.envs).length > 0) await sandbox.call('machine.configure', { envs: record.envs }, job)
+      await grant(sandbox, job)
+      if (Object.keys(record.envs).length > 0) await sandbox.reconfigure(job.signal)
       notices.forEach(job.onProgress)
       await this.#launch([sandbox], job)
       return sandbox

@@ -19,8 +19,17 @@ const PATIENCE_MS = 90_000
 const MAX_LOG_BYTES = 1024 * 1024
 
 /** A daemon serves every client, so it inherits nothing else from the one that starts it. Least of all its keys. */
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|TMPDIR|HUTCH_DEBIAN_MIRROR|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(https?|no)_proxy)$/i
+const INHERITED = new RegExp(
+  `^(${[
+    'PATH|HOME|USER|LOGNAME|TMPDIR|XDG_CONFIG_HOME',
+    // The keystore.
+    'DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR',
+    // How this host reaches the internet, and its packages.
+    '(https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(CURL|REQUESTS)_CA_BUNDLE',
+    'HUTCH_DEBIAN_MIRROR|npm_config_(registry|userconfig|globalconfig)|PIP_(CONFIG_FILE|(EXTRA_)?INDEX_URL|TRUSTED_HOST)',
+  ].join('|')})$`,
+  'i',
+)
 
 /** Resolves when a daemon answers. Any number of clients may do this at once: one daemon wins the home's lock. */
 export async function ensureDaemon(contact: Contact, env: Environment): Promise<void> {

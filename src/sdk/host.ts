@@ -40,7 +40,9 @@ export class Host {
   async hasModel(): Promise<boolean> {
     const { model, providers } = await this.#client.json<ModelsInfo>('GET', '/models')
     const isSet = (name: string): unknown => process.env[name]?.trim()
-    return model !== undefined || providers.some(({ keyVariables }) => keyVariables.some(isSet))
+    return (
+      model !== undefined || providers.some(({ keyVariables, credential }) => credential || keyVariables.some(isSet))
+    )
   }
 
   createKey(json: { project?: string; name?: string }): Promise<NewKey> {

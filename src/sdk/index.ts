@@ -1,9 +1,12 @@
 export type { CheckpointInfo, Diff, FileChange, FileVersion, SessionInfo } from '../protocol/api.js'
+export type { AuditEntry } from '../protocol/audit-api.js'
+export type { Budget, Spending } from '../protocol/budget-api.js'
 export type { CodeContext, CodeError, Language } from '../protocol/code-schemas.js'
 export type { CommandInfo, SignalName, TerminalSize } from '../protocol/command-schemas.js'
 export { type ErrorCode, HutchError } from '../protocol/errors.js'
 export type { Progress, SessionEvent, Usage } from '../protocol/events.js'
 export type { FileEntry, FileEvent, SearchResult, TransferResult } from '../protocol/file-schemas.js'
+export type { NetworkInfo, Refusal } from '../protocol/network-api.js'
 export type {
   BackendInfo,
   BackendName,
@@ -13,8 +16,11 @@ export type {
   SnapshotInfo,
 } from '../protocol/sandbox-api.js'
 export type { LeftOut } from '../protocol/schemas.js'
+export type { ApprovalRequest, HostAnswer, HostRequest } from './approvals.js'
+export { type AuditOptions, audit } from './audit.js'
 export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
+export type { GrantOptions, Secret } from './grant.js'
 export type { Bytes } from './sandbox/bytes.js'
 export type { CodeResult, Execution, RunCodeOptions } from './sandbox/code.js'
 export type { CommandHandle, CommandResult, Listeners } from './sandbox/command-handle.js'
@@ -33,4 +39,4 @@ export {
   type SandboxList,
 } from './sandbox/sandbox.js'
 export { type Sandboxed, type SandboxedOptions, sandboxed } from './sandboxed/sandboxed.js'
-export { type ApprovalRequest, type OpenOptions, type ResumeOptions, Session, type TurnOptions } from './session.js'
+export { type OpenOptions, type ResumeOptions, Session, type TurnOptions } from './session.js'

@@ -1,13 +1,16 @@
 import type { CheckpointInfo, Diff, SessionInfo } from '../protocol/api.js'
+import type { Budget, Spending } from '../protocol/budget-api.js'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError, rethrow } from '../protocol/errors.js'
 import type { OnProgress, SessionEvent } from '../protocol/events.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import type { LeftOut } from '../protocol/schemas.js'
+import { type Approvers, decide } from './approvals.js'
 import { Client } from './client.js'
 import type { ConnectionOptions } from './endpoint.js'
 import { type ApplyResult, applyChanges } from './folder/apply.js'
 import { Source } from './folder/source.js'
+import { type GrantOptions, grantRequest } from './grant.js'
 import { SessionHold } from './hold.js'
 import { toStderr } from './progress.js'
 import { routeOf } from './routes.js'
@@ -15,21 +18,11 @@ import { Link } from './sandbox/link.js'
 import { Sandbox } from './sandbox/sandbox.js'
 import { providerVariables } from './variables.js'
 
-/** A shell command that the model wants to run. */
-export interface ApprovalRequest {
-  sessionId: string
-  callId: string
-  /** Exactly as it would run. It is untrusted text: escape it before you show it. */
-  command: string
-  /** Aborts when the turn ends, and an answer is no longer wanted. */
-  signal: AbortSignal
-}
-
-export interface ResumeOptions extends ConnectionOptions {
+export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOptions {
   /** `provider/model`. Default: the session's last, that of config.yaml, or that of the first provider with a key. */
   model?: string
-  /** Only `true` lets a command run. With no approver, or if it throws, the command is denied. */
-  approve?(request: ApprovalRequest): boolean | Promise<boolean>
+  /** For the session and its forks together. On resume, it changes the limits that it names. */
+  budget?: Budget
   /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
   onProgress?: OnProgress
   /** Cancels the opening. */
@@ -88,13 +81,13 @@ export class Session implements AsyncDisposable {
 
   /** Starts a sandbox and copies a folder into it. The folder itself is untouched until `apply`. */
   static async open(options: OpenOptions = {}): Promise<Session> {
-    const { model, harness, backend, sudo, signal, onProgress = toStderr } = options
+    const { model, harness, backend, sudo, budget, signal, onProgress = toStderr } = options
     const client = Client.for(options)
     const source = await Source.scan(options.dir ?? '.', {
       include: [options.include ?? []].flat(),
       exclude: client.home,
     }).catch(rethrow)
-    const json = { dir: source.root, model, harness, backend, sudo }
+    const json = { dir: source.root, model, harness, backend, sudo, budget, ...grantRequest(client, options) }
     const hold = await SessionHold.take(client, { path: '/sessions', json, onProgress, signal })
     try {
       await client.json('PUT', `/sessions/${hold.session.id}/source`, { bytes: source.packets(), signal })
@@ -108,10 +101,18 @@ export class Session implements AsyncDisposable {
 
   /** Brings back an earlier session, with its files and conversation. Any unique start of its id will do. */
   static async resume(id: string, options: ResumeOptions = {}): Promise<Session> {
-    const { signal, onProgress = toStderr } = options
+    const { network, secrets, budget, signal, onProgress = toStderr } = options
     const client = Client.for(options)
     const hold = await SessionHold.take(client, { path: `${routeOf('session', id)}/holds`, onProgress, signal })
-    return new Session(client, hold, options, [])
+    const session = new Session(client, hold, options, [])
+    try {
+      if (network || secrets) await session.sandbox.updateNetwork({ ...network, secrets })
+      if (budget) await client.json('PUT', `/sessions/${session.id}/budget`, { json: budget })
+      return session
+    } catch (error) {
+      await session.close()
+      throw error
+    }
   }
 
   /** Every stored session, newest first. */
@@ -124,9 +125,13 @@ export class Session implements AsyncDisposable {
     await Client.for(options).json('DELETE', routeOf('session', id))
   }
 
-  /** These three do what their namesakes do, without opening the session. */
+  /** These four do what their namesakes do, without opening the session. */
   static async checkpoints(id: string, options: ConnectionOptions = {}): Promise<CheckpointInfo[]> {
     return Client.for(options).json('GET', `${routeOf('session', id)}/checkpoints`)
+  }
+
+  static async spending(id: string, options: ConnectionOptions = {}): Promise<Spending> {
+    return Client.for(options).json('GET', `${routeOf('session', id)}/budget`)
   }
 
   static async rewind(id: string, turn: number, options: ConnectionOptions = {}): Promise<void> {
@@ -146,8 +151,15 @@ export class Session implements AsyncDisposable {
    */
   async *turn(prompt: string, { signal, maxSteps, timeoutMs }: TurnOptions = {}): AsyncGenerator<SessionEvent, void> {
     const client = this.#connection()
-    const { model } = this.#options
-    const json = { prompt, model, maxSteps, timeoutMs, variables: await providerVariables(client) }
+    const { model, approveHost } = this.#options
+    const json = {
+      prompt,
+      model,
+      maxSteps,
+      timeoutMs,
+      askHosts: approveHost !== undefined,
+      variables: await providerVariables(client),
+    }
     this.#reviewed = undefined
     const events = await client.stream<SessionEvent>('POST', `/sessions/${this.id}/turns`, { json })
 
@@ -189,10 +201,21 @@ export class Session implements AsyncDisposable {
     const { id } = diff ?? this.#reviewed ?? (await this.diff())
     const route = `/sessions/${this.id}/diffs/${encodeURIComponent(id)}`
     const client = this.#connection()
-    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`)).catch(rethrow)
+    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`)).catch(
+      async (thrown) => {
+        const error = HutchError.from(thrown)
+        await client.json('POST', `${route}/refused`, { json: { code: error.code } }).catch(() => {})
+        throw error
+      },
+    )
     this.#reviewed = undefined
     await client.json('POST', `${route}/applied`)
     return result
+  }
+
+  /** What it and its forks have spent between them, and their budget. */
+  spending(): Promise<Spending> {
+    return Session.spending(this.id, this.#options)
   }
 
   /** The turns that `rewind` and `fork` can go to, oldest first. */
@@ -209,7 +232,9 @@ export class Session implements AsyncDisposable {
   /** Opens a new session with this one's files and conversation, as they stand or as they were after `turn`. */
   async fork({ turn }: { turn?: number } = {}): Promise<Session> {
     const [fork] = await Session.fork(this.id, { ...this.#options, turn })
-    return Session.resume(fork?.id ?? '', { ...this.#options, signal: undefined })
+    // It has what this session has by now, which may no longer be what that was opened with.
+    const { signal, network, secrets, budget, ...options } = this.#options
+    return Session.resume(fork?.id ?? '', options)
   }
 
   /** Stops the sandbox, unless another client holds the session too. Its files and conversation are kept. */
@@ -230,16 +255,12 @@ export class Session implements AsyncDisposable {
     return this.#client
   }
 
-  async #decide(
-    { approvalId, callId, command }: Extract<SessionEvent, { kind: 'approval' }>,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const ask = async (): Promise<unknown> => this.#options.approve?.({ sessionId: this.id, callId, command, signal })
-    const approved = (await ask().catch(() => false)) === true && !signal.aborted
+  async #decide(event: Extract<SessionEvent, { kind: 'approval' }>, signal: AbortSignal): Promise<void> {
+    const json = await decide(event, this.#options, signal)
     // If the turn has ended meanwhile, there is nothing left to answer.
     await this.#client
       .withoutStarting()
-      .json('POST', `/sessions/${this.id}/approvals/${approvalId}`, { json: { approved } })
+      .json('POST', `/sessions/${this.id}/approvals/${event.approvalId}`, { json })
       .catch(() => {})
   }
 }

@@ -1,14 +1,18 @@
-import type { ModelsInfo, Variables } from '../protocol/api.js'
+import type { ModelsInfo } from '../protocol/api.js'
+import type { Variables } from '../protocol/network-api.js'
 import type { Client } from './client.js'
 
 /** A remote daemon names the variables that it wants, and must not be able to ask for just any. */
 const FOR_REMOTE = /^(ANTHROPIC|OPENAI|XAI|HUTCH)_(?!(?<=HUTCH_)API_KEY$)/
 
-/** Those of this client's variables that some provider reads. */
+/** Those of this client's variables that some provider reads, or that a reference of config.yaml needs. */
 export async function providerVariables(client: Client): Promise<Variables> {
-  const { providers } = await client.json<ModelsInfo>('GET', '/models')
-  const names = providers
-    .flatMap(({ keyVariables, urlVariable }) => [...keyVariables, ...(urlVariable ? [urlVariable] : [])])
-    .filter((name) => !client.remote || FOR_REMOTE.test(name))
-  return Object.fromEntries(names.flatMap((name) => (client.env[name] ? [[name, client.env[name]]] : [])))
+  const { providers, variables = [] } = await client.json<ModelsInfo>('GET', '/models')
+  const names = providers.flatMap(({ keyVariables, urlVariable }) => [...keyVariables, urlVariable ?? ''])
+  return pickVariables(client, [...names, ...variables])
+}
+
+export function pickVariables({ env, remote }: Client, names: string[]): Variables {
+  const allowed = names.filter((name) => !remote || FOR_REMOTE.test(name))
+  return Object.fromEntries(allowed.flatMap((name) => (env[name] ? [[name, env[name]]] : [])))
 }

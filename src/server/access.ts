@@ -14,6 +14,7 @@ export const LOCAL_DOOR: Door = {
   host: '127.0.0.1',
   allowsWeakIsolation: true,
   allowsClientUrls: true,
+  reachesPrivateHosts: true,
 }
 
 export class Access {

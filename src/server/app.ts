@@ -8,11 +8,14 @@ import { openApiDocument } from './openapi.js'
 import { checkpointRoutes } from './routes/checkpoints.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
 import { guestRoutes } from './routes/guest.js'
+import { mcpRoutes } from './routes/mcp.js'
+import { networkRoutes } from './routes/network.js'
 import { projectRoutes } from './routes/projects.js'
 import { sandboxRoutes } from './routes/sandboxes.js'
 import { savingRoutes } from './routes/saving.js'
 import { sessionFileRoutes } from './routes/session-files.js'
 import { sessionRoutes } from './routes/sessions.js'
+import { settingRoutes } from './routes/settings.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
 
@@ -37,6 +40,9 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     sessionRoutes,
     sessionFileRoutes,
     checkpointRoutes,
+    networkRoutes,
+    settingRoutes,
+    mcpRoutes,
   ]) {
     app.route('/v1', routes(core))
   }

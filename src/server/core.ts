@@ -3,6 +3,7 @@ import type { Backend } from '../backends/backend.js'
 import { NamespaceBackend } from '../backends/namespace/index.js'
 import { Supervisor } from '../backends/supervisor.js'
 import { VmBackend } from '../backends/vm/index.js'
+import { type Broker, createBroker } from '../broker/broker.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Capacity } from '../sandboxes/capacity.js'
 import { SandboxFactory } from '../sandboxes/factory.js'
@@ -12,7 +13,10 @@ import { type Config, configReader } from '../store/config.js'
 import { Database } from '../store/database.js'
 import { Keys } from '../store/keys.js'
 import { Projects } from '../store/projects.js'
+import { Settings } from '../store/settings.js'
+import { aptForGuests } from '../templates/debian.js'
 import { ImageCache } from '../templates/image-cache.js'
+import { usualRegistries } from '../templates/registries.js'
 import { runtimeRecipe } from '../templates/runtime.js'
 import { Templates } from '../templates/templates.js'
 import { Access } from './access.js'
@@ -24,6 +28,8 @@ export interface Core {
   db: Database
   /** Follows the file, so that an edit needs no restart. */
   config(): Config
+  settings: Settings
+  broker: Broker
   keys: Keys
   projects: Projects
   access: Access
@@ -38,10 +44,13 @@ export interface Core {
 }
 
 export async function createCore({ home, ...paths }: { home: string; cache: string; agent: string }): Promise<Core> {
-  const config = configReader(join(home, 'config.yaml'))
+  const configPath = join(home, 'config.yaml')
+  const config = configReader(configPath)
   const db = new Database(join(home, 'hutch.db'))
   const [keys, projects] = [new Keys(db), new Projects(db)]
   const cache = new ImageCache(paths.cache)
+  const usual = usualRegistries(cache, join(home, 'registries'))
+  const broker = createBroker(home, db, config, { env: process.env, usual, apt: aptForGuests })
   const templates = new Templates(join(home, 'templates'), cache)
   const runtime = runtimeRecipe(cache, paths.agent)
   const supervisor = await Supervisor.takeOver(join(home, 'machines.fifo'))
@@ -50,13 +59,14 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
     namespace: new NamespaceBackend(cache, runtime, supervisor),
   }
   const capacity = new Capacity(projects, config, home)
-  const factory = new SandboxFactory({ folder: join(home, 'sandboxes'), templates, backends, capacity, config })
-  const sandboxes = new Sandboxes(db, factory, capacity, projects, config)
+  const factory = new SandboxFactory({ folder: join(home, 'sandboxes'), templates, backends, capacity, broker, config })
+  const sandboxes = new Sandboxes(db, factory, capacity, projects, broker)
   return {
-    ...{ db, config, keys, projects, cache, templates, backends, capacity, sandboxes },
+    ...{ db, config, broker, keys, projects, cache, templates, backends, capacity, sandboxes },
+    settings: new Settings(configPath),
     access: new Access(keys),
     setup: new Setup(cache, runtime, backends, config),
-    ports: new PortLinks(),
-    sessions: new Sessions(db, sandboxes, config),
+    ports: new PortLinks(broker.ownPorts),
+    sessions: new Sessions(db, sandboxes, broker),
   }
 }

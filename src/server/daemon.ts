@@ -48,6 +48,11 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
     setInterval(() => core.sandboxes.tick(), TICK_MS),
     setInterval(() => core.capacity.settle(), USAGE_MS),
     setInterval(async () => enforceRetention(core.sandboxes.registry, core.config().saved), USAGE_MS),
+    setInterval(async () => core.broker.audit.trim(core.config().audit), USAGE_MS),
+    // Going offline ends what is under way too.
+    setInterval(async () => {
+      for (const { egress } of core.sandboxes.registry.all()) if (egress.isInUse) await egress.enforce()
+    }, 1000),
   ]
 
   const build = buildOf(entry)
@@ -79,7 +84,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 
   try {
     const door = serving && (await remoteDoor(serving, core))
-    const port = serving && door && (await listen(serverFor(door), door.host, serving.port))
+    const port = serving && door && (await listen(serverFor(door), door.host, serving.port, core.broker.ownPorts))
     // With the lock held, a socket that is there was left by a daemon that died.
     const socket = socketPath(home)
     rmSync(socket, { force: true })

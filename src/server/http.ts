@@ -17,6 +17,8 @@ export interface Door {
   allowsWeakIsolation: boolean
   /** Whether a caller's base URLs for providers are used. They make the daemon call any address that it can reach. */
   allowsClientUrls: boolean
+  /** Whether a caller's rules may lead to the host's own loopback and network. */
+  reachesPrivateHosts: boolean
 }
 
 export interface Caller extends Door {
@@ -31,7 +33,8 @@ export function router(): OpenAPIHono<Env> {
     defaultHook(result) {
       const issue = result.success ? undefined : result.error.issues[0]
       if (!issue) return
-      const message = inline(`${issue.path.join('.') || 'The request'}: ${issue.message}`)
+      const problem = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message
+      const message = inline(`${issue.path.join('.') || 'The request'}: ${problem}`)
       throw new HutchError('invalid_argument', message, 'Correct it and try again.')
     },
   })

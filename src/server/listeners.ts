@@ -34,6 +34,7 @@ export async function remoteDoor(options: ServeOptions, { backends }: { backends
     urlPorts: options.urlPorts,
     allowsWeakIsolation: isLoopback(host) || options.allowWeakIsolation,
     allowsClientUrls: isLoopback(host) || options.allowClientUrls,
+    reachesPrivateHosts: isLoopback(host) || options.allowPrivateHosts === true,
   }
   if (!door.allowsWeakIsolation) {
     const job = { signal: new AbortController().signal, onProgress: options.onProgress }
@@ -61,14 +62,17 @@ export function createServer({ tls }: Door): http.Server {
   return server
 }
 
-/** Returns the port, which for 0 the system chooses. */
-export async function listen(server: http.Server, host: string, port: number): Promise<number> {
+/** Returns the port, which for 0 the system chooses. It is among `ownPorts` for as long as it is open. */
+export async function listen(server: http.Server, host: string, port: number, ownPorts: Set<number>): Promise<number> {
   await once(server.listen(port, host), 'listening').catch((error) => {
     const isTaken = errnoOf(error) === 'EADDRINUSE'
     const message = `Port ${port} of ${host} ${isTaken ? 'is in use' : `cannot be opened (${errnoOf(error)})`}.`
     throw new HutchError(isTaken ? 'busy' : 'invalid_argument', message, 'Choose another.')
   })
-  return (server.address() as AddressInfo).port
+  const opened = (server.address() as AddressInfo).port
+  ownPorts.add(opened)
+  server.once('close', () => ownPorts.delete(opened))
+  return opened
 }
 
 export const urlOf = ({ host, tls }: Door, port: number): string =>

@@ -1,21 +1,27 @@
+import type { Broker } from '../broker/broker.js'
+import { Account } from '../broker/budget.js'
+import { Toolbox } from '../broker/mcp/toolbox.js'
 import { parseModel, resolveTarget } from '../broker/profiles.js'
-import type { Diff, SessionInfo, TurnRequest } from '../protocol/api.js'
-import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
+import type { Answer, Diff, SessionInfo, TurnRequest } from '../protocol/api.js'
+import { deadline, onAbort, timeoutError, until } from '../protocol/deadline.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
 import type { SourcePart } from '../protocol/schemas.js'
+import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
+import { LOCAL_PROJECT } from '../store/projects.js'
 import { captureWorkspace } from './capture.js'
 import { type Checkpoint, Checkpoints } from './checkpoints.js'
 import { Diffs } from './diffs.js'
 import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
 import type { Harness } from './harnesses/harness.js'
+import { HostApprovals } from './host-approvals.js'
 import { loadSource } from './source/load.js'
 import { Transcript } from './transcript.js'
 import { Trees } from './trees.js'
@@ -36,6 +42,8 @@ export class Session {
   readonly log: EventLog
   readonly diffs: Diffs
   readonly checkpoints: Checkpoints
+  readonly account: Account
+  readonly toolbox: Toolbox
   readonly #transcript: Transcript
   readonly #trees: Trees
   #running: Running | undefined
@@ -46,7 +54,7 @@ export class Session {
     readonly info: SessionRecord,
     readonly sandbox: Sandbox,
     private readonly db: Database,
-    private readonly config: () => Config,
+    private readonly broker: Broker,
     sandboxes: Sandboxes,
   ) {
     const blobs = new Blobs(db)
@@ -55,11 +63,18 @@ export class Session {
     this.#trees = new Trees(db, blobs, info.id)
     this.diffs = new Diffs(db, blobs, this.#trees, info.id)
     this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.#transcript)
+    const { familyId } = db.get('SELECT family_id AS familyId FROM sessions WHERE id = ?', info.id) as {
+      familyId: string
+    }
+    this.account = new Account(db, familyId, broker.config, sandbox.audit)
+    this.toolbox = new Toolbox(broker, sandbox.audit, {
+      call: (name, request, options) => sandbox.call(name, request, { ...options, timeoutMs: 0 }),
+    })
 
     const { lastTurn } = this.#transcript
     const { last } = this.log
     const wasCutOff = lastTurn > 0 && !(last?.kind === 'done' && last.turn === lastTurn)
-    if (wasCutOff) new Turn(lastTurn, this.log, this.#transcript).close(interruptedError())
+    if (wasCutOff) new Turn(lastTurn, this.log, this.#transcript, sandbox.audit).close(interruptedError())
   }
 
   /** Whether the source copy is whole. A session that never gets there is removed. */
@@ -72,13 +87,13 @@ export class Session {
   }
 
   /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */
-  turn(request: TurnRequest, signal: AbortSignal): AsyncIterable<SessionEvent> {
+  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal): AsyncIterable<SessionEvent> {
     this.#requireIdle()
-    const config = this.config()
+    const config = this.broker.config()
     if (request.model) this.#setModel(request.model, config)
 
     const seq = this.log.last?.seq ?? 0
-    const turn = new Turn(this.#transcript.lastTurn + 1, this.log, this.#transcript)
+    const turn = new Turn(this.#transcript.lastTurn + 1, this.log, this.#transcript, this.sandbox.audit)
     const stop = new AbortController()
     // A reader of its own, so that a log that can no longer be written ends the stream and does not hang it.
     const reading = new AbortController()
@@ -86,7 +101,7 @@ export class Session {
       stop.abort(cancelled())
       reading.abort()
     })
-    const finished = this.#run(turn, request, config, stop.signal)
+    const finished = this.#run(turn, request, tenant, stop.signal)
       .then(async (error) => {
         turn.settleCalls(error)
         await this.#checkpoint(turn, turn.number)
@@ -105,8 +120,8 @@ export class Session {
     await this.#running?.finished
   }
 
-  answer(approvalId: string, approved: boolean): void {
-    if (this.#running?.turn.answer(approvalId, approved)) return
+  answer(approvalId: string, answer: Answer): void {
+    if (this.#running?.turn.answer(approvalId, answer)) return
     throw new HutchError('not_found', `No approval ${approvalId} is waiting.`, 'Its turn may have ended.')
   }
 
@@ -151,8 +166,9 @@ export class Session {
   }
 
   /** Resolves with what went wrong, if anything did. */
-  async #run(turn: Turn, request: TurnRequest, config: Config, signal: AbortSignal): Promise<HutchError | undefined> {
-    const { sandbox, info } = this
+  async #run(turn: Turn, request: TurnRequest, tenant: Tenant, signal: AbortSignal): Promise<HutchError | undefined> {
+    const { sandbox, broker } = this
+    const config = broker.config()
     const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
     const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
     // Before the first turn of a session, or of a fork.
@@ -160,13 +176,41 @@ export class Session {
     turn.recordPrompt(request.prompt)
     using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
     try {
-      const target = resolveTarget(info.model ?? undefined, config, request.variables)
-      await HARNESSES[info.harness]({ sessionId: info.id, sandbox, turn, target, maxSteps, signal: limit.signal })
+      await this.#converse(turn, { ...request, maxSteps }, tenant, limit.signal)
       return undefined
     } catch (error) {
       // A tool may have been stopped halfway. Once this returns, its processes are killed and its files are on disk.
       await sandbox.sync()
       return HutchError.from(error)
+    }
+  }
+
+  /** Gathers what a turn is given of the outside, for as long as its harness runs. */
+  async #converse(
+    turn: Turn,
+    request: TurnRequest & { maxSteps: number },
+    tenant: Tenant,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { sandbox, info, broker, account, toolbox } = this
+    const { variables, maxSteps, askHosts: asks = false } = request
+    // The owner's stores are not opened with another's variables, nor are the owner's servers another's to use.
+    const isOwner = tenant.project === LOCAL_PROJECT
+    const readKey = (reference: string): Promise<string> => broker.credentials.read(reference, isOwner ? variables : {})
+    const target = await until(resolveTarget(info.model ?? undefined, broker.config(), variables, readKey), signal)
+
+    const over = new AbortController()
+    const terms = { asks, reachesPrivateHosts: tenant.reachesPrivateHosts === true }
+    using _ = sandbox.egress.attend(new HostApprovals(turn, terms, over.signal))
+    try {
+      if (asks) await sandbox.reconfigure(signal)
+      const { tools, notices } = isOwner ? await toolbox.list(variables, signal) : { tools: [], notices: [] }
+      for (const text of notices) turn.emit({ kind: 'notice', text })
+      const outside = { target, account, fetch: broker.outbound.fetch, toolbox, tools, asksOwner: asks }
+      await HARNESSES[info.harness]({ sessionId: info.id, sandbox, turn, maxSteps, signal, ...outside })
+    } finally {
+      over.abort()
+      toolbox.endTurn()
     }
   }
 

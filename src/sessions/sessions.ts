@@ -1,10 +1,11 @@
+import type { Broker } from '../broker/broker.js'
 import { parseModel } from '../broker/profiles.js'
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
 import type { Tenant } from '../sandboxes/factory.js'
+import { inherit } from '../sandboxes/grants.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
-import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
 import { findByPrefix, newId } from '../store/ids.js'
 import { baseRecipe } from '../templates/base.js'
@@ -32,23 +33,25 @@ export class Sessions {
   constructor(
     private readonly db: Database,
     private readonly sandboxes: Sandboxes,
-    private readonly config: () => Config,
+    private readonly broker: Broker,
   ) {}
 
   async create(
-    { dir, model, harness = 'builtin', backend, sudo }: CreateSession,
+    { dir, model, harness = 'builtin', sudo, budget = {}, ...rest }: CreateSession,
     tenant: Tenant,
     job: Job,
   ): Promise<Session> {
-    const config = this.config()
+    const config = this.broker.config()
     if (model) parseModel(model, config)
-    const request = { template: baseRecipe, backend, sudo: sudo ?? config.session.sudo, forSession: true }
+    const request = { ...rest, template: baseRecipe, sudo: sudo ?? config.session.sudo, forSession: true }
     const sandbox = await this.sandboxes.create(request, tenant, job)
     const id = newId()
     const sql =
       'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id) VALUES (?, ?, ?, ?, ?, ?, ?)'
     this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString(), id)
-    return this.find(id, tenant.project)
+    const session = this.find(id, tenant.project)
+    session.account.limit(budget)
+    return session
   }
 
   /** Makes `count` sessions with the files and the conversation that `parent` has now, or had after `turn`. */
@@ -59,10 +62,11 @@ export class Sessions {
       const { disk, messages } = parent.stateAt(turn)
       return this.sandboxes.copies.make(disk, changes, { memory: false, durable: true }, async (copies) =>
         this.db.transaction(() =>
-          copies.map(({ id: sandboxId, stored }) => {
+          copies.map((copy) => {
             const id = newId()
-            branchRows(this.db, parent.info.id, { id, sandboxId }, messages)
-            stored.update({ unfinished: false })
+            branchRows(this.db, parent.info.id, { id, sandboxId: copy.id }, messages)
+            inherit(copy, parent.sandbox)
+            copy.stored.update({ unfinished: false })
             return this.find(id, project).info
           }),
         ),
@@ -80,7 +84,7 @@ export class Sessions {
     const record = findByPrefix(reference, matching, 'session', '"hutch session list" shows them.')
     const session =
       this.#loaded.get(record.id) ??
-      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.config, this.sandboxes)
+      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.broker, this.sandboxes)
     this.#loaded.set(record.id, session)
     return session
   }
@@ -97,7 +101,7 @@ export class Sessions {
     // Whatever needs the guest next meets the same failure, and reports it.
     session.sandbox.start().catch(() => {})
     const release = async (): Promise<void> => {
-      if (!this.#isHeld(session)) await session.cancel()
+      if (!this.#isHeld(session)) await session.cancel().then(() => session.toolbox.close())
       await sandboxHold[Symbol.asyncDispose]()
       if (!this.#isHeld(session) && !session.ready) await this.#remove(session.info)
     }
@@ -159,6 +163,7 @@ export class Sessions {
   async #remove({ id }: SessionRecord): Promise<void> {
     this.#loaded.delete(id)
     this.db.run('DELETE FROM sessions WHERE id = ?', id)
+    this.db.run('DELETE FROM budgets WHERE family_id NOT IN (SELECT family_id FROM sessions)')
     await this.#removeOrphans()
   }
 

@@ -92,4 +92,34 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE blobs (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   `,
+  `
+  -- A row for each family of sessions. unpriced counts the requests whose cost is unknown.
+  CREATE TABLE budgets (
+    family_id TEXT PRIMARY KEY,
+    limits TEXT NOT NULL DEFAULT '{}',
+    requests INTEGER NOT NULL DEFAULT 0,
+    tokens INTEGER NOT NULL DEFAULT 0,
+    cost_usd REAL NOT NULL DEFAULT 0,
+    unpriced INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+
+  -- It refers to nothing, so that it outlasts what it tells of.
+  CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    time TEXT NOT NULL,
+    project TEXT NOT NULL,
+    sandbox_id TEXT,
+    session_id TEXT,
+    kind TEXT NOT NULL,
+    target TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    detail TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX audit_by_kind ON audit (project, kind, seq);
+  CREATE INDEX sessions_by_sandbox ON sessions (sandbox_id);
+
+  -- What this home has put into a keystore or its file. Never a value.
+  CREATE TABLE credentials (reference TEXT PRIMARY KEY, stored_at TEXT NOT NULL) STRICT;
+  `,
 ]

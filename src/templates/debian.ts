@@ -74,6 +74,15 @@ async function sources(): Promise<string[]> {
   return [`deb ${main} ${SUITE} main`, ...(security ? [`deb ${security} ${SUITE}-security main`] : [])]
 }
 
+/** What a guest's apt needs to know in order to use those mirrors. The host's proxy is not for it to know. */
+export async function aptForGuests(): Promise<{ mirrors: string[]; options: string[] }> {
+  const [lines, options] = await Promise.all([sources(), hostAptOptions()])
+  return {
+    mirrors: lines.map((line) => line.split(' ')[1] ?? ''),
+    options: options.filter((line) => /^Acquire::Check-/i.test(line)),
+  }
+}
+
 /** How the host's apt reaches those mirrors. */
 async function hostAptOptions(): Promise<string[]> {
   const settings = await askApt('apt-config', ['dump'])

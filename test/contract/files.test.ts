@@ -25,6 +25,27 @@ test.each([0, 256 * 1024, 20 * 1024 * 1024])('%d random bytes come back the same
   expect(bytes.equals(await files.readBytes('/tmp/bytes'))).toBe(true)
 })
 
+test('large files of odd lengths pass at once, to disk and to memory, and one that is given up harms no other', async () => {
+  const stop = new AbortController()
+  async function* endless() {
+    for (let parts = 0; ; parts++) {
+      if (parts === 20) stop.abort()
+      yield Buffer.alloc(2 ** 20, 1)
+    }
+  }
+  await expect(files.write('/tmp/endless', endless(), { signal: stop.signal })).rejects.toMatchObject({
+    code: 'cancelled',
+  })
+  const roundTrip = async ([path, size]) => {
+    const bytes = randomBytes(size)
+    await files.write(path, bytes)
+    return bytes.equals(await files.readBytes(path))
+  }
+  const sizes = { '/tmp/odd': 25 * 2 ** 20 + 4097, '/dev/shm/odd': 300_001, '/tmp/over': 8 * 2 ** 20 + 1 }
+  expect(await Promise.all(Object.entries(sizes).map(roundTrip))).toEqual([true, true, true])
+  expect([await roundTrip(['/dev/shm/odd', 300_001]), await files.exists('/tmp/endless')]).toEqual([true, false])
+})
+
 test('text keeps its BOM and line ends', async () => {
   await files.write('bom.txt', '\ufeffa\r\nb\r')
   expect(await files.read('bom.txt')).toBe('\ufeffa\r\nb\r')

@@ -1,10 +1,12 @@
 // Runs before every test file. No test may see this machine's keys, its Hutch home or its git settings.
+import { fileURLToPath } from 'node:url'
 import fc from 'fast-check'
 
 for (const name of Object.keys(process.env)) {
-  if (/^(ANTHROPIC|OPENAI|XAI|GIT)_|^HUTCH_HOME$/.test(name)) delete process.env[name]
+  if (/^(ANTHROPIC|OPENAI|XAI|GIT|AWS|AZURE|VAULT)_|^HUTCH_HOME$/.test(name)) delete process.env[name]
 }
 Object.assign(process.env, {
+  PATH: `${process.env.PATH}:${fileURLToPath(new URL('../../node_modules/.cache/conda/bin', import.meta.url))}`,
   GIT_CONFIG_GLOBAL: '/dev/null',
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_AUTHOR_NAME: 'Test',

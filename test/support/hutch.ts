@@ -65,7 +65,9 @@ export class Home {
   }
 
   cli(args: string[], options = {}) {
-    return this.spawn(process.execPath, [CLI, ...args], options).done
+    const { child, done } = this.spawn(process.execPath, [CLI, ...args], options)
+    if (options.stdin !== undefined) child.stdin.end(options.stdin)
+    return done
   }
 
   /** The CLI on a real terminal. All that it shows is in `stdout`. */
@@ -93,6 +95,13 @@ export class Home {
     process.kill(this.daemons[0], 'SIGKILL')
     await expect.poll(() => [...this.daemons, ...this.qemus]).toEqual([])
   }
+}
+
+/** The stdout of a program that must succeed. */
+export async function succeeds(done): Promise<string> {
+  const { code, stdout, stderr } = await done
+  expect({ code, stderr: code === 0 ? '' : stderr }).toEqual({ code: 0, stderr: '' })
+  return stdout
 }
 
 /** The URL that a started `hutch serve` prints. */

@@ -42,6 +42,10 @@ export class Provider {
   static async start(): Promise<Provider> {
     const provider = new Provider()
     await provider.#mock.start()
+    provider.#mock.addFixture({
+      match: { predicate: ({ messages }) => messages.at(-1).content === 'Hello' },
+      response: { content: 'Hi' },
+    })
     await once(provider.#gate.listen(0, '127.0.0.1'), 'listening')
     provider.url = `http://127.0.0.1:${(provider.#gate.address() as AddressInfo).port}${provider.prefix}`
     afterAll(async () => {
@@ -83,7 +87,7 @@ export class Provider {
           .filter(({ role }, index, all) => role === 'assistant' && all[index - 1].role !== role)
         return (
           JSON.stringify(messages[at]?.content)
-            .match(/Task [\w-]{36}/g)
+            ?.match(/Task [\w-]{36}/g)
             ?.at(-1) === prompt && replies.length === index
         )
       }

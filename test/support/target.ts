@@ -49,6 +49,12 @@ export async function restartDaemon(signal: 'SIGKILL' | 'SIGTERM', whileDown = a
   if (server) await serve(new URL(client.env.HUTCH_URL).port)
 }
 
+/** Gives the daemon further variables of its own. Call it before any sandbox is made. */
+export async function giveDaemon(variables: Record<string, string>): Promise<void> {
+  Object.assign(owner.env, variables)
+  if (server) await restartDaemon('SIGTERM')
+}
+
 async function serve(port: string): Promise<void> {
   const args = ['serve', '--port', port]
   const env = hasUsers ? {} : { PATH: pathWithoutNewuidmap() }

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { generate, modelName } from '../../src/broker/model.js'
+import { Outbound } from '../../src/broker/outbound/outbound.js'
 import { resolveTarget } from '../../src/broker/profiles.js'
 import { readConfig } from '../../src/store/config.js'
 import { folderWith } from '../support/folders.js'
@@ -14,9 +15,10 @@ const config = configOf(`providers:
   xai: { baseUrl: ${provider.url}/v1 }
   anthropic: { thinking: medium }`)
 const variables = { ...provider.variables, MY_KEY: provider.key, XAI_API_KEY: provider.key }
+const { fetch } = new Outbound({})
 const tools = [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object', properties: {} } }]
 
-function ask(
+async function ask(
   model: string,
   messages,
   { signal = new AbortController().signal, onRetry = () => {}, env = variables } = {},
@@ -27,7 +29,7 @@ function ask(
     cacheKey: 'key',
     messages: Array.isArray(messages) ? messages : [{ role: 'user', text: messages }],
   }
-  return generate(resolveTarget(model, config, env), request, { signal, onDelta() {}, onRetry })
+  return generate(await resolveTarget(model, config, env), request, { fetch, signal, onDelta() {}, onRetry })
 }
 
 /** A conversation in which the model has thought and called a tool. */
@@ -169,22 +171,27 @@ describe('profiles', () => {
     [{ ANTHROPIC_API_KEY: 'k', OPENAI_API_KEY: 'k' }, 'anthropic/claude-sonnet-4-6', 'anthropic'],
     [{ ANTHROPIC_API_KEY: ' ', OPENAI_API_KEY: 'k' }, 'openai/gpt-5.5', 'openai-responses'],
     [{ XAI_API_KEY: 'k\r\n' }, 'xai/grok-4', 'openai-chat'],
-  ])('with no config, %o chooses %s', (env, model, api) => {
-    const target = resolveTarget(undefined, configOf(), env)
+  ])('with no config, %o chooses %s', async (env, model, api) => {
+    const target = await resolveTarget(undefined, configOf(), env)
     expect([modelName(target), target.api, target.key.value]).toEqual([model, api, 'k'])
   })
 
-  test('a local server needs no key, and is sent none', () => {
+  test('a local server needs no key, and is sent none', async () => {
     const local = configOf('model: Ollama/qwen3\nproviders:\n  ollama:\n    baseUrl: http://localhost:11434/v1/\n')
-    expect(resolveTarget(undefined, local, variables)).toMatchObject({
+    expect(await resolveTarget(undefined, local, variables)).toMatchObject({
       baseUrl: 'http://localhost:11434/v1',
       key: undefined,
     })
   })
 
-  test('no variable can redirect a key whose URL is in config.yaml', () => {
+  test('no variable can redirect a key whose URL is in config.yaml, or a stored one', async () => {
     const pinned = configOf('providers:\n  openai:\n    baseUrl: https://gateway.invalid/v1\n')
-    expect(resolveTarget('openai/x', pinned, variables).baseUrl).toBe('https://gateway.invalid/v1')
+    expect((await resolveTarget('openai/x', pinned, variables)).baseUrl).toBe('https://gateway.invalid/v1')
+    const stored = configOf('providers: { openai: { apiKey: "file:mine" } }')
+    expect(await resolveTarget('openai/x', stored, variables, async () => 'kept')).toMatchObject({
+      baseUrl: 'https://api.openai.com/v1',
+      key: { value: 'kept' },
+    })
   })
 
   test.each([
@@ -193,7 +200,7 @@ describe('profiles', () => {
     [undefined, {}, 'key_missing'],
     ['openai/x', { OPENAI_API_KEY: 'a\nb' }, 'key_refused'],
     ['openai/x', { OPENAI_API_KEY: 'k', OPENAI_BASE_URL: 'localhost:8000' }, 'invalid_config'],
-  ])('%s with %o is refused', (model, env, code) => {
-    expect(() => resolveTarget(model, configOf(), env)).toThrow(expect.objectContaining({ code }))
+  ])('%s with %o is refused', async (model, env, code) => {
+    await expect(resolveTarget(model, configOf(), env)).rejects.toMatchObject({ code })
   })
 })

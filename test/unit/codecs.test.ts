@@ -54,7 +54,7 @@ describe('frames', () => {
 
   test('carry bytes as they are, after a 12-byte header', () => {
     const wire = encodeFrame({ type: 'data', epoch: 2, stream: 3, payload: Buffer.of(0xff, 0) })
-    expect(wire.toString('hex')).toBe('010400020000000300000002ff00')
+    expect(wire.toString('hex')).toBe('020400020000000300000002ff00')
   })
 
   test('of another version or over the limit are refused at the header', () => {
@@ -65,7 +65,7 @@ describe('frames', () => {
       payload: Buffer.alloc(MAX_PAYLOAD_BYTES + 1),
     }).subarray(0, 12)
     expect(() => decode([header])).toThrow(/over the limit/)
-    expect(() => decode([header.fill(2, 0, 1)])).toThrow(/version 1/)
+    expect(() => decode([header.fill(1, 0, 1)])).toThrow(/version 2/)
   })
 })
 

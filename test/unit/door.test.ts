@@ -26,6 +26,7 @@ test('off loopback, weak isolation needs its flag', async () => {
     needsKey: true,
     allowsWeakIsolation: true,
     allowsClientUrls: false,
+    reachesPrivateHosts: false,
   })
   expect(await doorOn('localhost', 'emulation')).toMatchObject({ needsKey: true, allowsWeakIsolation: true })
 })

@@ -1,6 +1,8 @@
 // The host's side of a session, against an agent that speaks the protocol correctly and lies in it.
+
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { createBroker } from '../../src/broker/broker.js'
 import { guestOperations, hostOperations } from '../../src/protocol/operations.js'
 import { Peer } from '../../src/protocol/peer.js'
 import { Capacity } from '../../src/sandboxes/capacity.js'
@@ -50,14 +52,19 @@ async function sessionWith(handlersOf) {
   const config = () => readConfig(join(folder, 'config.yaml'))
   const projects = new Projects(db)
   const capacity = new Capacity(projects, config, folder)
-  const factory = new SandboxFactory({ folder, templates, backends: { vm }, capacity, config })
-  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects, config), config)
+  const broker = createBroker(folder, db, config, { env: {} })
+  const factory = new SandboxFactory({ folder, templates, backends: { vm }, capacity, broker, config })
+  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects, broker), broker)
   const session = await sessions.create({ dir: folder }, { project: 'local' }, { signal })
   sessions.hold(session, () => {})
   await session.load([], signal)
   const turn = async (prompt: string) => {
     const events = []
-    for await (const event of session.turn({ prompt, variables: provider.variables, maxSteps: 3 }, signal))
+    for await (const event of session.turn(
+      { prompt, variables: provider.variables, maxSteps: 3 },
+      { project: 'local' },
+      signal,
+    ))
       events.push(event)
     return events
   }
@@ -83,6 +90,30 @@ test.each([
     { kind: 'error', code: 'protocol_error' },
     { kind: 'done', reason: 'failed' },
   ])
+})
+
+test.each([
+  [
+    'makes up the result of an MCP tool',
+    'mail__send',
+    (host, callId) => host.call('tool.report', { callId, output: '', isError: false }),
+  ],
+  [
+    'words the approval of an MCP tool',
+    'mail__send',
+    (host, callId) => host.call('approval.ask', { callId, command: 'ls' }),
+  ],
+  [
+    'has an MCP tool run twice',
+    'mail__send',
+    async (host, callId) => Promise.all([0, 1].map(() => host.call('tool.delegate', { callId }))),
+  ],
+  ['hands its own tool to the host', 'look', (host, callId) => host.call('tool.delegate', { callId })],
+])('a guest that %s fails the turn', async (_, name, misdeed) => {
+  const { turn } = await sessionWith((host) => ({
+    'harness.turn': async () => misdeed(host, (await host.call('model.generate', generate))[0].callId),
+  }))
+  expect((await turn(provider.script({ calls: [[name, {}]] }))).at(-2)).toMatchObject({ code: 'protocol_error' })
 })
 
 test('a guest cannot reach the model outside a turn, or past the step limit', async () => {

@@ -1,8 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import Sqlite from 'better-sqlite3'
 import { describe, expect, test } from 'vitest'
+import { AuditLog } from '../../src/store/audit.js'
 import { readConfig } from '../../src/store/config.js'
 import { Database } from '../../src/store/database.js'
+import { MIGRATIONS } from '../../src/store/migrations.js'
 import { ImageCache } from '../../src/templates/image-cache.js'
 import { openImage } from '../../src/templates/manifest.js'
 import { folderWith } from '../support/folders.js'
@@ -28,6 +31,11 @@ describe('config.yaml', () => {
       'providers:\n  mine:\n    apiKey: sk-literal\n',
       /^(?!.*sk-literal).*line 3: providers.mine.apiKey: must be a reference/,
     ],
+    ['network:\n  allow:\n    - npm\n    - a.test/b\n', 'line 4: network.allow.1: "a.test/b" has a path'],
+    ['mcp:\n  servers:\n    a__b: { url: "http://x.test" }\n', 'line 3: mcp.servers.a__b: must be up to 32'],
+    ['mcp:\n  servers:\n    a: { tools: [x] }\n', 'line 3: mcp.servers.a: must have a url or a command'],
+    ['\nprices:\n  a/b: { input: 1 }\n', 'line 3: prices.a/b.output'],
+    ['\nconnectivity: gateway\n', 'line 2: connectivity: is gateway, so mcp.gateway must name'],
     ['#'.repeat(2 ** 20 + 1), 'over 1 MiB'],
   ])('a mistake is named by line and key: %#', (content, message) => {
     expect(() => read(content)).toThrow(message)
@@ -42,6 +50,26 @@ test('a database from a newer release is refused, and left as it is', () => {
   const before = readFileSync(path)
   expect(() => new Database(path)).toThrow('newer Hutch')
   expect(readFileSync(path).equals(before)).toBe(true)
+})
+
+test('a database of the first schema is migrated, with its rows', () => {
+  const path = join(folderWith(), 'hutch.db')
+  new Sqlite(path).exec(`${MIGRATIONS[0]}; PRAGMA user_version = 1; INSERT INTO projects (name) VALUES ('old')`).close()
+  const db = new Database(path)
+  expect([db.all('SELECT name FROM projects'), db.all('SELECT * FROM audit')]).toEqual([[{ name: 'old' }], []])
+})
+
+test('the audit log is bounded by age, and by a count for each kind', async () => {
+  const db = new Database(join(folderWith(), 'hutch.db'))
+  const log = new AuditLog(db)
+  const add = (kind, target) =>
+    log.record({ project: 'local', sandboxId: null }, { kind, target, verdict: 'allowed', rule: '' })
+  add('model', 'old')
+  db.run("UPDATE audit SET time = '2020-01-01T00:00:00.000Z'")
+  add('apply', 'kept')
+  for (let n = 0; n < 9; n++) add('connection', `${n}`)
+  log.trim({ maxAgeDays: 90, maxEntries: 2 })
+  expect(db.all('SELECT target FROM audit ORDER BY seq').map(({ target }) => target)).toEqual(['kept', '7', '8'])
 })
 
 describe('images', () => {

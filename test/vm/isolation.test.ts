@@ -3,9 +3,11 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
-import { Home, sh, turn } from '../support/hutch.js'
+import { CLI, Home, sh, succeeds, turn } from '../support/hutch.js'
+import { McpMock, STDIO_SERVER, visitLoginPage } from '../support/mcp.js'
 import { allPids, readProc } from '../support/processes.js'
 import { FORMATS, Provider } from '../support/provider.js'
+import { makeAuthority, site } from '../support/web.js'
 
 const provider = await Provider.start()
 const home = new Home(provider.variables)
@@ -26,21 +28,50 @@ function findIn(path: string, needles: string[], ranges = [[0, fs.statSync(path)
   return [...found]
 }
 
-test('the key and the base URL are in no guest memory, disk, argv or log, and a control string is', async () => {
+test('no key, secret, token or endpoint is in guest memory, a disk, argv or a log, and a control string is', async () => {
+  const authority = makeAuthority()
+  const web = await site({ '/': ({ headers }, response) => response.end(JSON.stringify(headers)) }, authority)
+  const [fixed, signedIn] = [await McpMock.start('token'), await McpMock.start('oauth')]
+  const home = new Home({ ...provider.variables, MCP_TOKEN: fixed.token, NODE_EXTRA_CA_CERTS: authority.caPath })
+  const servers = {
+    fixed: { url: fixed.url, token: 'env:MCP_TOKEN' },
+    signed: { url: signedIn.url },
+    local: { command: ['python3', '-c', STDIO_SERVER] },
+  }
+  home.configure(JSON.stringify({ mcp: { servers } }))
+  const login = home.spawn(process.execPath, [CLI, 'mcp', 'login', 'signed'])
+  await fetch(await visitLoginPage(login))
+  await succeeds(login.done)
+  signedIn.expire('access')
+
+  const value = `planted-secret-${randomUUID()}`
   const control = `control-${randomUUID()}`
-  const secrets = [provider.key, provider.prefix, new URL(provider.url).host]
-  const needles = [control, ...secrets]
-  await using session = await home.open({ dir: folderWith({ '.env': `KEY=${provider.key}` }) })
+  await using session = await home.open({
+    dir: folderWith({ '.env': `KEY=${provider.key}` }),
+    network: { allow: [web.host] },
+    secrets: { TOKEN: { value, hosts: [web.host] } },
+  })
   for (const { model } of FORMATS) {
     await using same = await home.resume(session.id, { model, approve: () => true })
-    const command = `env; cat .env; echo ${control} | tee control.txt`
-    expect(
-      (await turn(same, provider.script({ calls: [['run_command', { command }]] }, { text: 'Done.' }))).reason,
-    ).toBe('completed')
+    const command = `env; cat .env; curl -sS -u "me:$TOKEN" -H "X-Key: $TOKEN" ${web.url} > echo; echo ${control} | tee control.txt`
+    const calls = [
+      ['run_command', { command }],
+      ...['fixed__whoami', 'signed__whoami', 'local__where'].map((name) => [name, {}]),
+    ]
+    const { reason, results } = await turn(same, provider.script({ calls }, { text: 'Done.' }))
+    expect([reason, results.filter(({ isError }) => isError)]).toEqual(['completed', []])
     provider.failNext(400, {}, `Bad request to ${provider.url} with ${provider.key}`)
     expect((await turn(same, provider.script({ text: 'Never said.' }))).reason).toBe('failed')
   }
   expect(JSON.stringify(provider.last.headers)).toContain(provider.key)
+  expect([web.requests.at(-1).headers['x-key'], signedIn.refreshes]).toEqual([value, 1])
+
+  const authorityKey = fs.readFileSync(join(home.folder, 'authority.pem'), 'utf8').split('\n').at(-4)
+  const secrets = [
+    ...[provider.key, provider.prefix, new URL(provider.url).host, value, btoa(`me:${value}`), authorityKey],
+    ...[fixed, signedIn].flatMap(({ issued, path }) => [...issued, path]),
+  ]
+  const needles = [control, ...secrets]
 
   const [qemu] = home.qemus
   const guestRam = [...readProc(qemu, 'maps').matchAll(/^(\w+)-(\w+) rw.*\/(?:memory|memfd:guest)/gm)].map(
@@ -52,6 +83,8 @@ test('the key and the base URL are in no guest memory, disk, argv or log, and a 
   const files = fs
     .readdirSync(home.folder, { recursive: true })
     .filter((name) => fs.statSync(join(home.folder, name)).isFile())
+    // These three are where the owner keeps them.
+    .filter((name) => !['config.yaml', 'credentials.json', 'authority.pem'].includes(name))
   const found = Object.fromEntries(files.map((name) => [name, findIn(join(home.folder, name), needles)]))
   const layers = files.filter((name) => name.startsWith(`sandboxes/${session.sandbox.id}/layer-`))
   expect(layers.flatMap((name) => found[name])).toContain(control)
@@ -69,8 +102,10 @@ test('the key and the base URL are in no guest memory, disk, argv or log, and a 
 test('the guest has no interface but loopback, no shared folder, and one channel', async () => {
   await using session = await home.open()
   expect(await sh(session, 'ls /sys/class/net')).toBe('lo')
-  // Three block devices and one console: no network, socket, 9p or virtio-fs device.
-  expect(await sh(session, 'cat /sys/bus/virtio/devices/*/device | sort | xargs')).toBe('0x0002 0x0002 0x0002 0x0003')
+  // Four block devices and one console: no network, socket, 9p or virtio-fs device.
+  expect(await sh(session, 'cat /sys/bus/virtio/devices/*/device | sort | xargs')).toBe(
+    '0x0002 0x0002 0x0002 0x0002 0x0003',
+  )
   expect(await sh(session, 'cat /sys/bus/pci/devices/*/class | grep -c ^0x02; ls /dev/vport* | wc -l')).toBe('0\n1')
   expect(await sh(session, 'cat /sys/class/net/lo/flags')).toBe('0x9')
 })
@@ -122,8 +157,8 @@ test('the owner can turn sudo on, and even root cannot write to the runtime or t
 })
 
 test.each([
-  ['sends garbage', 'protocol_error', 'import os; os.write(port, os.urandom(4096).replace(b"\\1", b"\\2"))'],
-  ['floods', 'protocol_error', 'while True: os.write(port, (bytes([1, 2]) + bytes(10)) * 2000)'],
+  ['sends garbage', 'protocol_error', 'import os; os.write(port, os.urandom(4096).replace(b"\\2", b"\\3"))'],
+  ['floods', 'protocol_error', 'while True: os.write(port, (bytes([2, 2]) + bytes(10)) * 2000)'],
   ['falls silent', 'guest_silent', 'pass'],
 ])('a guest that %s ends its own sandbox, and no other', async (_, code, misdeed) => {
   await using bystander = await home.open()

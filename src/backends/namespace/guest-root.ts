@@ -19,9 +19,11 @@ export interface Script {
   paths: string[]
   source: string
   args?: string[]
+  /** Whether it gets a network of its own too. */
+  hasNetwork?: boolean
 }
 
-export function guestRootArgv({ ids, paths, source, args = [] }: Script): Argv {
+export function guestRootArgv({ ids, paths, source, args = [], hasNetwork }: Script): Argv {
   const gate = `set -e; export PATH=/usr/sbin:/usr/bin:/sbin:/bin; cd /
     echo $$ >&${GATE_FD}; read _ <&${GATE_FD}
     exec ${GATE_FD}<&- ${paths.map((_, index) => `${5 + index}<"$${index + 1}"`).join(' ')}
@@ -29,6 +31,7 @@ export function guestRootArgv({ ids, paths, source, args = [] }: Script): Argv {
   const become = ['setpriv', '--reuid=0', '--regid=0', hasUsers(ids) ? '--clear-groups' : '--keep-groups']
   return [
     requireProgram(UNSHARE),
+    ...(hasNetwork ? ['--net'] : []),
     ...['--user', '--mount', '--keep-caps', '/bin/sh', '-c', gate, 'sh', ...paths],
     ...[...become, '/bin/sh', '-ec', source, 'sh', ...args],
   ]

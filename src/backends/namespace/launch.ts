@@ -22,6 +22,7 @@ export const FILTER_FILE = 'filter.bpf'
 const STAGE = '/sys'
 
 // The upper layer has real folders where bubblewrap mounts, so that no template can put a symlink in its way.
+// The network is made here and not by bubblewrap, so that an agent that is not root may listen on ports 53 and 443.
 const SCRIPT = `fd=/proc/self/fd
 bind='mount -n --no-canonicalize --bind'
 mkdir -p $fd/7/work $fd/7/upper/dev $fd/7/upper/proc $fd/7/upper/run
@@ -30,6 +31,8 @@ cd ${STAGE}; mkdir runtime root; : > source
 $bind $fd/5/root runtime
 $bind $fd/8 source
 mount -n -t overlay -o userxattr,lowerdir=$fd/6/root,upperdir=$fd/7/upper,workdir=$fd/7/work root root
+runtime/usr/bin/busybox ip link set lo up
+echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start || true
 exec 4<$fd/7/${FILTER_FILE} 5<&- 6<&- 7<&- 8<&-
 exec "$@"`
 
@@ -41,7 +44,7 @@ export function launchArgv({ id, ids, runtime, template, disk, source }: Launch)
   const capabilities = ['SYS_CHROOT', ...(hasUsers(ids) ? ROOT_CAPABILITIES : [])]
   const args = [
     requireProgram(BUBBLEWRAP),
-    ...['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try', '--hostname', id],
+    ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try', '--hostname', id],
     ...(hasUsers(ids) ? [] : ['--unshare-user', '--uid', `${USER_ID}`, '--gid', `${USER_ID}`]),
     ...['--die-with-parent', '--new-session', '--clearenv', '--seccomp', '4'],
     ...['--cap-drop', 'ALL', ...capabilities.flatMap((name) => ['--cap-add', `CAP_${name}`])],
@@ -50,5 +53,5 @@ export function launchArgv({ id, ids, runtime, template, disk, source }: Launch)
     ...['--ro-bind', `${STAGE}/runtime`, '/mnt/run/hutch', '--ro-bind', `${STAGE}/source`, '/mnt/run/source'],
     ...['--chdir', '/', '/usr/bin/node', '--max-semi-space-size=4', '/agent/agent.mjs', 'namespace'],
   ]
-  return guestRootArgv({ ids, paths: [runtime, template, disk, source], source: SCRIPT, args })
+  return guestRootArgv({ ids, paths: [runtime, template, disk, source], source: SCRIPT, args, hasNetwork: true })
 }

@@ -6,6 +6,7 @@ import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { resetError } from '../../protocol/channel.js'
+import { NO_NETWORK } from '../../protocol/network-api.js'
 import { guestOperations } from '../../protocol/operations.js'
 import { Peer } from '../../protocol/peer.js'
 import type { Recipe } from '../../templates/image-cache.js'
@@ -48,7 +49,7 @@ async function save({ transport, monitor }: Qemu, socket: string, statePath: str
   const guest = new Peer(transport, { role, calls: guestOperations, serves: {}, handlers: () => ({}) })
   await guest.call('machine.warm', null)
   // The first calls of every sandbox, so that the agent has compiled them. "(none)" is the name that it has already.
-  const awakening = { nowMs: Date.now(), hostname: '(none)', sudo: false, cwd: '/', envs: {} }
+  const awakening = { nowMs: Date.now(), hostname: '(none)', sudo: false, cwd: '/', envs: {}, network: NO_NETWORK }
   for (let round = 0; round < 8; round++) {
     await guest.call('machine.resume', awakening, { input: [{ head: null, body: randomBytes(64) }] })
     await guest.call('commands.start', { command: 'echo warm', stdin: false, timeoutMs: BOOT_MS })

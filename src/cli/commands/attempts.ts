@@ -1,14 +1,16 @@
 // `hutch run --attempts`: one task in several forks of a session, of which the user applies one.
+
 import type { Diff } from '../../protocol/api.js'
 import { cancelled, type HutchError } from '../../protocol/errors.js'
 import type { SessionEvent } from '../../protocol/events.js'
 import { onceEach } from '../../protocol/once-each.js'
 import { inline } from '../../protocol/plain-text.js'
-import { type ApprovalRequest, type ResumeOptions, Session, type TurnOptions } from '../../sdk/session.js'
+import { type ResumeOptions, Session, type TurnOptions } from '../../sdk/session.js'
+import { inTurn } from '../approvers.js'
 import { printColumns } from '../columns.js'
 import { summarise } from '../diff-view.js'
 import { ask, canAsk, PROGRAM, paint, plural, print, printJson, say, showProgress } from '../terminal.js'
-import { playTurn } from '../turn-view.js'
+import { describeUsage, playTurn } from '../turn-view.js'
 
 export interface Contest {
   prompt: string
@@ -34,20 +36,13 @@ const CHECK_MS = 30 * 60_000
 export async function runAttempts(parentId: string, contest: Contest): Promise<void> {
   const { count, json, open, turn } = contest
   const forks = await Session.fork(parentId, { count })
-  let asking: Promise<unknown> = Promise.resolve()
+  const queue = { last: Promise.resolve() }
   const onProgress = onceEach(showProgress)
   const settled = await Promise.allSettled(
     forks.map(async ({ id }, index) => {
       // One question at a time, each under the number of its attempt.
-      const approve = (request: ApprovalRequest): Promise<boolean> => {
-        const answer = asking.then(() => {
-          if (!json) say(paint('dim', `[${index + 1}] wants to run a command`))
-          return open.approve?.(request) ?? false
-        })
-        asking = answer.catch(() => {})
-        return answer
-      }
-      await using session = await Session.resume(id, { ...open, approve, onProgress })
+      const approvers = inTurn(open, () => void (json || say(paint('dim', `[${index + 1}] asks`))), queue)
+      await using session = await Session.resume(id, { ...open, ...approvers, onProgress })
       return await attempt(session, index + 1, contest)
     }),
   )
@@ -74,6 +69,8 @@ async function attempt(session: Session, number: number, { prompt, check, json, 
     if (event.kind === 'text') answer += event.text
     if (event.kind === 'tool') answer = ''
     if (json) printJson({ ...event, attempt: number })
+    else if (event.kind === 'notice') say(paint('yellow', `[${number}] ${inline(event.text)}`))
+    else if (event.kind === 'done') say(paint('dim', `[${number}] ${describeUsage(event)}`))
     else if (event.kind === 'tool') say(paint('dim', `[${number}] ${inline(event.name)}`))
   }
   const failure = await playTurn(session, prompt, turn, follow)

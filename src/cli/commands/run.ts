@@ -1,14 +1,22 @@
 import { HutchError } from '../../protocol/errors.js'
-import { type ApprovalRequest, type OpenOptions, Session } from '../../sdk/session.js'
+import { type OpenOptions, Session } from '../../sdk/session.js'
+import { type ApproveMode, approversFor } from '../approvers.js'
 import { sayLeftOut, summarise } from '../diff-view.js'
+import { type GrantFlags, grantOf } from '../grant.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession, resumeSession } from '../open.js'
-import { canAsk, confirm, PROGRAM, paint, printJson, say, showProgress } from '../terminal.js'
-import { commandBlock, playTurn, TurnView } from '../turn-view.js'
+import { PROGRAM, paint, printJson, say, showProgress } from '../terminal.js'
+import { playTurn, TurnView } from '../turn-view.js'
 
-export interface RunFlags extends Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo'> {
+export interface RunFlags
+  extends GrantFlags,
+    Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo'> {
   resume?: string
-  approve: 'ask' | 'all' | 'none'
+  approve: ApproveMode
+  allowModel?: string[]
+  maxTokens?: number
+  maxCost?: number
+  maxRequests?: number
   maxSteps?: number
   timeout?: number
   attempts?: number
@@ -16,15 +24,20 @@ export interface RunFlags extends Pick<OpenOptions, 'dir' | 'model' | 'harness' 
   json?: boolean
 }
 
-export async function run(
-  prompt: string,
-  { resume, approve, maxSteps, timeout, attempts, check, json, ...rest }: RunFlags,
-): Promise<void> {
+export async function run(prompt: string, flags: RunFlags): Promise<void> {
+  const { dir, model, harness, backend, include, sudo, resume, maxSteps, timeout, attempts, check, json } = flags
   if (!prompt.trim()) throw new HutchError('invalid_argument', 'The prompt is empty.', 'Say what the agent should do.')
   if (check !== undefined && !attempts)
     throw new HutchError('invalid_argument', '--check judges attempts.', 'Add --attempts.')
   const signal = interruptSignal()
-  const options = { ...rest, signal, approve: approver(approve, { showCommand: Boolean(json || attempts) }) }
+  const approvers = approversFor(flags.approve, { showCommand: Boolean(json || attempts) })
+  const budget = {
+    models: flags.allowModel,
+    tokens: flags.maxTokens,
+    costUsd: flags.maxCost,
+    requests: flags.maxRequests,
+  }
+  const options = { dir, model, harness, backend, include, sudo, budget, signal, ...approvers, ...grantOf(flags) }
   await using session = await (resume === undefined ? openSession(options) : resumeSession(resume, options))
   const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
   if (attempts) {
@@ -35,7 +48,7 @@ export async function run(
       check,
       json,
       turn,
-      open: { model: rest.model, approve: options.approve },
+      open: { model, ...approvers },
     }
     const { runAttempts } = await import('./attempts.js')
     // A session that was opened only to be forked has no work in it.
@@ -48,21 +61,6 @@ export async function run(
   // The work of a turn that failed is still there to review, but what must be reported is the turn's failure.
   if (!json) await sayNextSteps(session, signal).catch((error) => Promise.reject(failure ?? error))
   if (failure) throw failure
-}
-
-function approver(mode: RunFlags['approve'], { showCommand }: { showCommand: boolean }): OpenOptions['approve'] {
-  if (mode !== 'ask') return () => mode === 'all'
-  return ({ command, signal }: ApprovalRequest) => {
-    if (!canAsk()) {
-      say(paint('yellow', 'A command was denied, since there is no terminal to ask on. "--approve all" allows them.'))
-      return false
-    }
-    if (showCommand) say(commandBlock(command))
-    // A long one may have scrolled its start out of sight.
-    const lines = command.split('\n').length
-    const size = lines > 1 ? ` (${lines} lines)` : command.length > 500 ? ` (${command.length} characters)` : ''
-    return confirm(`Run this${size} in the sandbox?`, signal)
-  }
 }
 
 async function sayNextSteps(session: Session, interrupt: AbortSignal): Promise<void> {

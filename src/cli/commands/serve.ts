@@ -10,6 +10,7 @@ interface ServeFlags {
   urlPorts?: [number, number]
   allowWeakIsolation?: boolean
   allowClientUrls?: boolean
+  allowPrivateHosts?: boolean
 }
 
 export async function serve({ tlsCert: cert, tlsKey: key, ...flags }: ServeFlags): Promise<void> {

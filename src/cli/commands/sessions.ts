@@ -1,5 +1,5 @@
 import { Session } from '../../sdk/session.js'
-import { localTime, printTable } from '../format.js'
+import { costOf, localTime, outOf, printTable } from '../format.js'
 import { print, printJson, reportFailure, say } from '../terminal.js'
 
 export async function listSessions({ json, quiet }: { json?: boolean; quiet?: boolean }): Promise<void> {
@@ -13,4 +13,16 @@ export async function listSessions({ json, quiet }: { json?: boolean; quiet?: bo
 
 export async function removeSessions(ids: string[]): Promise<void> {
   for (const id of ids) await Session.remove(id).then(() => print(id), reportFailure)
+}
+
+export async function showSpending(id: string, { json }: { json?: boolean }): Promise<void> {
+  const spending = await Session.spending(id)
+  if (json) return printJson(spending)
+  const { budget, requests, tokens, costUsd } = spending
+  printTable([
+    ['Requests', outOf(requests, budget.requests ?? null)],
+    ['Tokens', outOf(tokens, budget.tokens ?? null, (count) => count.toLocaleString('en'))],
+    ['Cost', `${costOf(costUsd)}${budget.costUsd === undefined ? '' : ` of ${costOf(budget.costUsd)}`}`],
+    ['Models', budget.models?.join(', ') ?? 'any'],
+  ])
 }

@@ -52,3 +52,34 @@ export const env = (): Option =>
   )
 
 export const user = (): Option => new Option('-u, --user <name>', 'whose rights to use').choices(['user', 'root'])
+
+/** Collects a flag that may be repeated, or have commas. */
+export const words = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(',').flatMap((word) => word.trim() || []),
+]
+
+export const allow = (): Option =>
+  new Option(
+    '--allow <hosts>',
+    'let it reach host, *.host, host:port, npm, pypi, apt or public; may be repeated',
+  ).argParser(words)
+
+export const secret = (): Option =>
+  new Option(
+    '--secret <NAME=hosts>',
+    'put your variable or stored credential NAME into its requests to those hosts; may be repeated',
+  ).argParser((text, earlier: Record<string, string[]> = {}) => {
+    const [, name, hosts] = /^(\w+)=(.+)$/.exec(text.trim()) ?? []
+    if (name && hosts) return { ...earlier, [name]: words(hosts, earlier[name]) }
+    throw new InvalidArgumentError(
+      'Write it as NAME=host, or NAME=host,host. The value never goes on the command line.',
+    )
+  })
+
+export function dollars(text: string): number {
+  if (/^\$?(\d+\.?\d*|\.\d+)$/.test(text.trim())) return Number(text.trim().replace('$', ''))
+  throw new InvalidArgumentError('Write it as 5 or 0.25.')
+}
+
+export const count = inUnits({ '': 1, k: 1000, m: 1_000_000 }, '500000, 500k or 2m')

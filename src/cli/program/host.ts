@@ -25,6 +25,7 @@ export function declareHostCommands(program: Command): void {
     .option('--url-ports <first-last>', "the ports for sandboxes' URLs (default: any that are free)", portRange)
     .option('--allow-weak-isolation', 'off loopback, serve emulated and namespace sandboxes too')
     .option('--allow-client-urls', "off loopback, call providers at clients' own base URLs too")
+    .option('--allow-private-hosts', "off loopback, let clients' rules name this host's loopback and network too")
     .action(async (flags) => (await import('../commands/serve.js')).serve(flags))
 
   const key = program.command('keys').description('manage the keys of remote clients')

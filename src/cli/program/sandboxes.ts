@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { backend, between, duration, env, json, pairs, port, size, user } from './flags.js'
+import { allow, backend, between, duration, env, json, pairs, port, secret, size, user } from './flags.js'
 
 const lifecycle = () => import('../commands/sandbox/lifecycle.js')
 const copy = () => import('../commands/sandbox/copy.js')
@@ -24,6 +24,8 @@ export function declareSandboxCommands(program: Command): void {
     .option('--cpus <count>', 'how many processors', between(1, 64))
     .option('--memory <size>', 'from 256m (default: 1g)', size)
     .option('--disk <size>', 'the size of its disk, from 1g (default: 8g)', size)
+    .addOption(allow())
+    .addOption(secret())
     .addOption(env())
     .addOption(metadata('a label to list it by'))
     .addOption(json())
@@ -76,10 +78,22 @@ export function declareSandboxCommands(program: Command): void {
     .description('open a shell; with no id, in a new sandbox that ends with it')
     .argument('[sandbox]')
     .addOption(backend())
+    .addOption(allow())
+    .addOption(secret())
     .addOption(env())
     .addOption(workdir())
     .addOption(user())
     .action(async (id, flags) => (await import('../commands/sandbox/shell.js')).shell(id, flags))
+
+  sandbox
+    .command('allow')
+    .description("change what a sandbox may reach, at once, and show its rules; a session's id works too")
+    .argument('<sandbox>')
+    .argument('[hosts...]', 'host, *.host, host:port, npm, pypi, apt or public')
+    .option('--remove', 'take these rules away, and end their connections')
+    .addOption(secret())
+    .addOption(json())
+    .action(async (id, hosts, flags) => (await import('../commands/sandbox/network.js')).allow(id, hosts, flags))
 
   sandbox
     .command('upload')

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { backend, between, json } from './flags.js'
+import { allow, backend, between, count, dollars, json, secret, words } from './flags.js'
 
 const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
 const include = (): Option =>
@@ -18,10 +18,18 @@ export function declareSessionCommands(program: Command): void {
     .addOption(backend())
     .addOption(new Option('--resume <session>', 'go on with a session').conflicts(['dir', 'include', 'sudo']))
     .addOption(
-      new Option('--approve <mode>', 'which shell commands may run').choices(['ask', 'all', 'none']).default('ask'),
+      new Option('--approve <mode>', 'which shell commands and MCP tools may run')
+        .choices(['ask', 'all', 'none'])
+        .default('ask'),
     )
     .addOption(include())
     .option('--sudo', 'let commands use sudo in the sandbox')
+    .addOption(allow())
+    .addOption(secret())
+    .option('--max-cost <dollars>', 'what the session and its forks may spend', dollars)
+    .option('--max-tokens <count>', 'how many tokens they may use, in and out', count)
+    .option('--max-requests <count>', 'how many requests they may make to models', count)
+    .option('--allow-model <provider/model>', 'the only models that they may use; * matches anything', words)
     .option('--max-steps <count>', 'how many times the model may be asked (default: 100)', between(1, 10_000))
     .option('--timeout <seconds>', 'how long the turn may take (default: 3600)', between(1, 86_400))
     .option('--attempts <count>', 'try the task in this many forks, and choose between them', between(1, 16))
@@ -80,6 +88,13 @@ export function declareSessionCommands(program: Command): void {
     .option('-q, --quiet', 'print only their ids')
     .addOption(json())
     .action(async (flags) => (await import('../commands/sessions.js')).listSessions(flags))
+
+  session
+    .command('usage')
+    .description('show what a session and its forks have spent')
+    .argument('<session>')
+    .addOption(json())
+    .action(async (id, flags) => (await import('../commands/sessions.js')).showSpending(id, flags))
 
   session
     .command('rm')

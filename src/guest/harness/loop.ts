@@ -1,8 +1,8 @@
 // The builtin harness. The host keeps the conversation; this loop decides what the model is told and runs its tools.
 import { z } from 'zod'
 import { HutchError } from '../../protocol/errors.js'
-import type { HostOperations } from '../../protocol/operations.js'
-import type { Caller, Result } from '../../protocol/peer.js'
+import type { GuestOperations, HostOperations } from '../../protocol/operations.js'
+import type { Caller, Request, Result } from '../../protocol/peer.js'
 import { systemPrompt } from './prompt.js'
 import { TOOLS, toolDefinitions } from './tools/index.js'
 import { type Outcome, type ToolContext, ToolError } from './tools/tool.js'
@@ -16,15 +16,27 @@ type ToolCall = Result<HostOperations['model.generate']>[number]
 
 const MAX_OUTPUT_CHARACTERS = 80_000
 
-export async function runTurn({ model, sudo }: { model: string; sudo: boolean }, context: TurnContext): Promise<void> {
+export async function runTurn(
+  { model, ...terms }: Request<GuestOperations['harness.turn']>,
+  context: TurnContext,
+): Promise<void> {
   const { host, signal } = context
-  const request = { model, system: systemPrompt({ sudo, withheld: context.source.withheld }), tools: toolDefinitions() }
+  const request = {
+    model,
+    system: systemPrompt({ ...terms, withheld: context.source.withheld }),
+    tools: toolDefinitions(),
+  }
   for (;;) {
     const calls = await host.call('model.generate', request, { signal })
     if (calls.length === 0) return
     for (const call of calls) {
-      const { output, isError } = await runTool(call, context).catch(asOutcome)
-      await host.call('tool.report', { callId: call.callId, output: bounded(output), isError }, { signal })
+      const { callId } = call
+      // A server of the host's choosing may run in this guest, and write here.
+      if (call.onHost) await host.call('tool.delegate', { callId }, { signal }).then(() => context.sync())
+      else {
+        const { output, isError } = await runTool(call, context).catch(asOutcome)
+        await host.call('tool.report', { callId, output: bounded(output), isError }, { signal })
+      }
     }
   }
 }

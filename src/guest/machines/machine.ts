@@ -23,6 +23,8 @@ export interface Machine {
   /** Keeps the disk from changing until `resume`. */
   freeze(): Promise<void>
   resume(options: StartOptions): void
+  /** Gives loopback one more address. */
+  claimAddress(address: string): Promise<void>
   openWorkspace(): Promise<Workspace>
   /** Resolves when all that was written would outlast the machine. */
   sync(): Promise<void>

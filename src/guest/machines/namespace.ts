@@ -36,6 +36,7 @@ export async function namespaceMachine(): Promise<Machine> {
     resume() {
       for (const pid of stopped.splice(0).reverse()) signalIfAlive(pid, 'SIGCONT')
     },
+    claimAddress: () => Promise.reject(new Error('Nothing in this sandbox may change its interfaces.')),
     openWorkspace: () => unpackSource(SOURCE),
     async sync() {},
     usage,

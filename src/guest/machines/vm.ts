@@ -13,6 +13,8 @@ import { basename } from 'node:path'
 import { RUNTIME } from '../defaults.js'
 import * as linux from '../linux.js'
 import { setUpCgroups } from '../processes/cgroup-tree.js'
+import { busybox } from '../processes/programs.js'
+import { runProcess } from '../processes/run.js'
 import { mountOverlay } from '../workspace/overlay.js'
 import { type Machine, type StartOptions, TICK_MS, type Usage } from './machine.js'
 import { openPort } from './port.js'
@@ -54,6 +56,10 @@ export async function vmMachine(): Promise<Machine> {
       const isCopy = hostname() !== options.hostname
       awaken(options)
       if (isCopy) renewBootId()
+    },
+    async claimAddress(address) {
+      // It fails if the address is there already.
+      await runProcess(busybox('ip', 'address', 'add', address, 'dev', 'lo'), { user: 'root', cwd: '/', timeoutMs: 0 })
     },
     openWorkspace: async () => mountOverlay(plugSource(), mountFlags),
     sync: linux.sync,

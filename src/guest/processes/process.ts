@@ -83,7 +83,7 @@ export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessO
 function spawnAsVictim([program, ...args]: Argv, { fds }: Wiring, { user, cwd, envs }: ProcessOptions): ChildProcess {
   const account = accountOf(user)
   const { uid, gid } = account
-  const env = { ...environmentOf(account), ...defaults.envs, ...envs }
+  const env = { ...environmentOf(account), ...defaults.network, ...defaults.envs, ...envs }
   OOM_SCORE.write(`${Math.min(Number(AGENT_OOM_SCORE) + 1000, 1000)}`)
   try {
     return spawn(program, args, { cwd: absolute(cwd ?? '.'), env, uid, gid, detached: true, stdio: fds })

@@ -1,6 +1,7 @@
 import type { CodeContext, Language } from '../../protocol/code-schemas.js'
 import { HutchError } from '../../protocol/errors.js'
 import type { OnProgress, Progress } from '../../protocol/events.js'
+import type { NetworkInfo } from '../../protocol/network-api.js'
 import type {
   BackendInfo,
   BackendName,
@@ -11,6 +12,7 @@ import type {
 } from '../../protocol/sandbox-api.js'
 import { Client } from '../client.js'
 import type { ConnectionOptions } from '../endpoint.js'
+import { type GrantOptions, grantRequest } from '../grant.js'
 import { refuseUnknown } from '../options.js'
 import { toStderr } from '../progress.js'
 import { routeOf } from '../routes.js'
@@ -28,7 +30,7 @@ export interface ConnectOptions extends ConnectionOptions {
   signal?: AbortSignal
 }
 
-export interface CreateOptions extends ConnectOptions {
+export interface CreateOptions extends ConnectOptions, GrantOptions {
   /** Default: `base`. */
   template?: string
   /** Starts from what `snapshot()` saved under this name. */
@@ -51,8 +53,11 @@ export interface CreateOptions extends ConnectOptions {
   sudo?: boolean
 }
 
-/** By default a fork has its parent's lifetime, from now, and its variables and metadata. */
-export type ForkOptions = Pick<CreateOptions, 'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'signal'>
+/** By default a fork has its parent's lifetime, from now, and its variables, metadata, rules and secrets. */
+export type ForkOptions = Pick<
+  CreateOptions,
+  'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'signal' | keyof GrantOptions
+>
 
 export interface ListOptions extends ConnectOptions {
   state?: SandboxInfo['state']
@@ -67,7 +72,7 @@ export interface ListOptions extends ConnectOptions {
 /** One page. It has a `nextCursor` if there is another. */
 export type SandboxList = SandboxInfo[] & { nextCursor?: string }
 
-/** An isolated Linux machine with no network. */
+/** An isolated Linux machine with no network card. */
 export class Sandbox implements AsyncDisposable {
   readonly id: string
   readonly commands: Commands
@@ -95,18 +100,26 @@ export class Sandbox implements AsyncDisposable {
     const options = typeof first === 'string' ? { ...second, template: first } : { ...first }
     // An option that the daemon does not know is refused there.
     const { url, apiKey, clientEnv, onProgress, signal, ...json } = options
-    return new Sandbox(await start('/sandboxes', json, options), { isOwn: true, onProgress })
+    return new Sandbox(await start('/sandboxes', { ...json, ...grantRequest(Client.for(options), json) }, options), {
+      isOwn: true,
+      onProgress,
+    })
   }
 
   /**
    * Takes up a sandbox that any program made, by its id or a unique start of it, and resumes it if it is paused.
-   * `await using` leaves it running. `timeoutMs` does what `setTimeout` does.
+   * `await using` leaves it running. `timeoutMs` does what `setTimeout` does, and `network` and `secrets` what
+   * `updateNetwork` does.
    */
-  static async connect(id: string, options: ConnectOptions & { timeoutMs?: number } = {}): Promise<Sandbox> {
-    const { url, apiKey, clientEnv, onProgress, signal, timeoutMs, ...unknown } = options
+  static async connect(
+    id: string,
+    options: ConnectOptions & GrantOptions & { timeoutMs?: number } = {},
+  ): Promise<Sandbox> {
+    const { url, apiKey, clientEnv, onProgress, signal, timeoutMs, network, secrets, ...unknown } = options
     refuseUnknown(unknown)
     const sandbox = new Sandbox(await start(`${routeOf('sandbox', id)}/connect`, undefined, options), { onProgress })
     if (timeoutMs !== undefined) await sandbox.setTimeout(timeoutMs)
+    if (network || secrets) await sandbox.updateNetwork({ ...network, secrets })
     return sandbox
   }
 
@@ -171,6 +184,17 @@ export class Sandbox implements AsyncDisposable {
     await this.#link.client().json('PUT', `/sandboxes/${this.id}/timeout`, { json: { timeoutMs } })
   }
 
+  /**
+   * Changes what it may reach, at once: connections that are no longer allowed end. `allow` replaces the rules, `add` and
+   * `remove` change them, and `secrets` changes those that it names.
+   */
+  updateNetwork({
+    secrets,
+    ...network
+  }: GrantOptions['network'] & Pick<GrantOptions, 'secrets'>): Promise<NetworkInfo> {
+    return this.#post('network', grantRequest(this.#link.client(), { network, secrets }))
+  }
+
   /** Saves its memory and processes, and frees the host's. Its lifetime stops. On `namespace` only files are kept. */
   async pause(): Promise<void> {
     await this.#post('pause')
@@ -188,7 +212,11 @@ export class Sandbox implements AsyncDisposable {
   async fork(options: number | (ForkOptions & { count?: number }) = {}): Promise<Sandbox | Sandbox[] | undefined> {
     const { signal, ...json } = typeof options === 'number' ? { count: options, signal: undefined } : options
     const client = this.#link.client()
-    const infos = await this.#post<SandboxInfo[]>('forks', json, signal)
+    const infos = await this.#post<SandboxInfo[]>(
+      'forks',
+      { ...json, ...grantRequest(client, json as GrantOptions) },
+      signal,
+    )
     const forks = infos.map(
       ({ id }) => new Sandbox(new Link(id, () => client), { isOwn: true, onProgress: this.#onProgress }),
     )

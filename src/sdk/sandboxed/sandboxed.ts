@@ -2,6 +2,7 @@ import { HutchError } from '../../protocol/errors.js'
 import { type CreateOptions, Sandbox } from '../sandbox/sandbox.js'
 import { type CallOptions, callIn } from './call.js'
 import { packArguments } from './clone.js'
+import { checkPackages, INSTALL_MS, installPackages } from './packages.js'
 import { expressionOf } from './program.js'
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000
@@ -16,6 +17,8 @@ export interface SandboxedOptions extends Omit<CreateOptions, 'signal'>, Pick<Ca
   sandbox?: Sandbox
   /** Keeps one sandbox, with its files, between calls: until `close`, or until no call has come for `timeoutMs` and a minute. */
   keepAlive?: boolean
+  /** npm packages to install before the first call in each sandbox, for the function to `require` or `import()`. */
+  packages?: string[]
 }
 
 export interface Sandboxed<Args extends unknown[], Result> extends AsyncDisposable {
@@ -55,9 +58,11 @@ export function sandboxed(first?: unknown, second?: object): unknown {
 }
 
 function wrap(fn: unknown, options: SandboxedOptions): Sandboxed<unknown[], unknown> {
-  const { sandbox: given, keepAlive, envs, timeoutMs = DEFAULT_TIMEOUT_MS, onStdout, onStderr, ...creation } = options
+  const { sandbox: given, keepAlive, packages = [], ...rest } = options
+  const { envs, timeoutMs = DEFAULT_TIMEOUT_MS, onStdout, onStderr, ...creation } = rest
+  checkPackages(packages)
   const expression = expressionOf(fn)
-  const lifetimeMs = (timeoutMs || 24 * 60 * 60_000) + SPARE_MS
+  const lifetimeMs = (timeoutMs || 24 * 60 * 60_000) + SPARE_MS + (packages.length > 0 ? INSTALL_MS : 0)
   const create = (): Promise<Sandbox> => Sandbox.create({ ...creation, timeoutMs: lifetimeMs })
   let kept: Promise<Sandbox | undefined> = Promise.resolve(undefined)
 
@@ -78,6 +83,7 @@ function wrap(fn: unknown, options: SandboxedOptions): Sandboxed<unknown[], unkn
     const packed = packArguments(args)
     await using own = given || keepAlive ? undefined : await create()
     const sandbox = given ?? own ?? (await keep())
+    await installPackages(sandbox, packages)
     return await callIn(sandbox, expression, packed, { timeoutMs, envs, onStdout, onStderr })
   }
 

@@ -19,6 +19,8 @@ const MAX_LINKS = 64
 export class PortLinks {
   readonly #links = new WeakMap<Sandbox, Map<string, Promise<Link>>>()
 
+  constructor(private readonly ownPorts: Set<number>) {}
+
   open(sandbox: Sandbox, port: number, caller: Caller): Promise<Link> {
     const links = this.#links.get(sandbox) ?? new Map<string, Promise<Link>>()
     this.#links.set(sandbox, links)
@@ -28,18 +30,18 @@ export class PortLinks {
     if (links.size >= MAX_LINKS) {
       throw new HutchError('limit_exceeded', `A sandbox has URLs for ${MAX_LINKS} ports at most.`, 'Use one of those.')
     }
-    const link = serve(sandbox, port, caller)
+    const link = serve(sandbox, port, caller, this.ownPorts)
     links.set(name, link)
     link.catch(() => links.delete(name))
     return link
   }
 }
 
-async function serve(sandbox: Sandbox, guestPort: number, caller: Caller): Promise<Link> {
+async function serve(sandbox: Sandbox, guestPort: number, caller: Caller, ownPorts: Set<number>): Promise<Link> {
   const server = createServer(caller)
   const link = {
     token: randomBytes(16).toString('hex'),
-    port: await listenAnywhere(server, caller),
+    port: await listenAnywhere(server, caller, ownPorts),
     tls: Boolean(caller.tls),
   }
   const connect: Dial = (signal) => dial(sandbox, guestPort, signal)
@@ -61,9 +63,13 @@ async function serve(sandbox: Sandbox, guestPort: number, caller: Caller): Promi
   return link
 }
 
-async function listenAnywhere(server: Server, { host, urlPorts: [first, last] = [0, 0] }: Door): Promise<number> {
+async function listenAnywhere(
+  server: Server,
+  { host, urlPorts: [first, last] = [0, 0] }: Door,
+  ownPorts: Set<number>,
+): Promise<number> {
   for (let port = first; port <= last; port++) {
-    const opened = await listen(server, host, port).catch((error) =>
+    const opened = await listen(server, host, port, ownPorts).catch((error) =>
       error.code === 'busy' ? 0 : Promise.reject(error),
     )
     if (opened) return opened

@@ -1,5 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import { z } from 'zod'
+import { variablesNeeded } from '../../broker/credentials/uses.js'
 import { describeProviders } from '../../broker/profiles.js'
 import {
   type DaemonInfo,
@@ -55,7 +56,11 @@ export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env
     createRoute({ method: 'get', path: '/models', responses: answersJson('The providers.', modelsInfoSchema) }),
     (c) => {
       const current = config()
-      return c.json({ model: current.model, providers: describeProviders(current) })
+      return c.json({
+        model: current.model,
+        providers: describeProviders(current),
+        variables: c.var.caller.key ? [] : variablesNeeded(current),
+      })
     },
   )
 

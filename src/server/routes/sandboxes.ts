@@ -10,12 +10,12 @@ import {
   lifetimeSchema,
   metricsSchema,
   portLinkSchema,
-  portSchema,
   sandboxFilterSchema,
   sandboxInfoSchema,
   sandboxPageSchema,
 } from '../../protocol/sandbox-api.js'
 import { BACKEND_NAMES } from '../../protocol/sandbox-names.js'
+import { portSchema } from '../../protocol/schemas.js'
 import { requireIsolation } from '../../sandboxes/factory.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import { findTemplate } from '../../templates/base.js'

@@ -3,10 +3,10 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import { z } from 'zod'
 import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/api.js'
 import { PACKETS_TYPE } from '../../protocol/packets.js'
-import { sourcePartSchema } from '../../protocol/schemas.js'
+import { errorSchema, sourcePartSchema } from '../../protocol/schemas.js'
 import { MAX_FILE_BYTES } from '../../protocol/workspace.js'
 import type { Core } from '../core.js'
-import { answersJson, answersNothing, byId, clientSignal, type Env, packetsIn, router } from '../http.js'
+import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, packetsIn, router } from '../http.js'
 import { answersStream, stream } from '../streams.js'
 import { ownSession } from './sessions.js'
 
@@ -68,7 +68,26 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
     }),
     (c) => {
       const { diffId } = c.req.valid('param')
-      ownSession(sessions, c).diffs.markApplied(diffId)
+      const { diffs, sandbox, info } = ownSession(sessions, c)
+      const detail = { dir: info.dir, files: diffs.pending(diffId).length }
+      diffs.markApplied(diffId)
+      sandbox.audit({ kind: 'apply', target: diffId, verdict: 'allowed', rule: 'owner', detail })
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/diffs/{diffId}/refused',
+      description: 'Records that the client did not apply this diff, and why.',
+      request: { ...ofDiff, body: jsonBody(errorSchema.pick({ code: true })) },
+      responses: answersNothing,
+    }),
+    (c) => {
+      const { sandbox, info } = ownSession(sessions, c)
+      const [target, rule] = [c.req.valid('param').diffId, c.req.valid('json').code]
+      sandbox.audit({ kind: 'apply', target, verdict: 'denied', rule, detail: { dir: info.dir } })
       return c.body(null, 204)
     },
   )

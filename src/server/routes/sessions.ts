@@ -4,12 +4,14 @@ import type { Context } from 'hono'
 import { z } from 'zod'
 import { refuseClientUrls } from '../../broker/profiles.js'
 import {
+  answerSchema,
   createSessionSchema,
   type HoldMessage,
   holdMessageSchema,
   sessionInfoSchema,
   turnRequestSchema,
 } from '../../protocol/api.js'
+import { budgetSchema, spendingSchema } from '../../protocol/budget-api.js'
 import { type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
 import { requireIsolation } from '../../sandboxes/factory.js'
 import type { Session } from '../../sessions/session.js'
@@ -100,7 +102,7 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       // A turn that is refused gets an error status. One that gets headers has begun, and can be cancelled.
       const request = c.req.valid('json')
       if (!c.var.caller.allowsClientUrls) refuseClientUrls(request.variables, config())
-      const events = ownSession(sessions, c).turn(request, clientSignal(c))
+      const events = ownSession(sessions, c).turn(request, c.var.caller, clientSignal(c))
       return stream<SessionEvent>(c, async ({ begin, send }) => {
         begin()
         for await (const event of events) await send(event)
@@ -125,12 +127,12 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
     createRoute({
       method: 'post',
       path: '/sessions/{id}/approvals/{approvalId}',
-      request: { params: byId.extend({ approvalId: z.string() }), body: jsonBody(z.object({ approved: z.boolean() })) },
+      request: { params: byId.extend({ approvalId: z.string() }), body: jsonBody(answerSchema) },
       responses: answersNothing,
     }),
     (c) => {
       const { approvalId } = c.req.valid('param')
-      ownSession(sessions, c).answer(approvalId, c.req.valid('json').approved)
+      ownSession(sessions, c).answer(approvalId, c.req.valid('json'))
       return c.body(null, 204)
     },
   )
@@ -143,6 +145,33 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       responses: answersJson('The next page of stored events. The last page is empty.', z.array(sessionEventSchema)),
     }),
     (c) => c.json(ownSession(sessions, c).log.after(c.req.valid('query').after)),
+  )
+
+  const answersSpending = answersJson('What it and its forks have spent, and may.', spendingSchema)
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/budget',
+      request: { params: byId },
+      responses: answersSpending,
+    }),
+    (c) => c.json(ownSession(sessions, c).account.spending),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'put',
+      path: '/sessions/{id}/budget',
+      summary: 'Change the limits that the body names',
+      request: { params: byId, body: jsonBody(budgetSchema) },
+      responses: answersSpending,
+    }),
+    (c) => {
+      const { account } = ownSession(sessions, c)
+      account.limit(c.req.valid('json'))
+      return c.json(account.spending)
+    },
   )
 
   return app

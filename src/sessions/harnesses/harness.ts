@@ -1,4 +1,8 @@
+import type { Account } from '../../broker/budget.js'
+import type { Toolbox } from '../../broker/mcp/toolbox.js'
+import type { Fetch } from '../../broker/outbound/outbound.js'
 import type { Target } from '../../broker/profiles.js'
+import type { ToolDefinition } from '../../protocol/schemas.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import type { Turn } from '../turn.js'
 
@@ -7,6 +11,13 @@ export interface HarnessContext {
   sandbox: Sandbox
   turn: Turn
   target: Target
+  /** Every request to the model goes through it. */
+  account: Account
+  fetch: Fetch
+  toolbox: Toolbox
+  /** Those of the toolbox that this turn offers. */
+  tools: ToolDefinition[]
+  asksOwner: boolean
   maxSteps: number
   signal: AbortSignal
 }

@@ -1,5 +1,5 @@
 import { timeoutError } from '../../../protocol/deadline.js'
-import { guestOutput, print } from '../../terminal.js'
+import { guestOutput, print, showProgress } from '../../terminal.js'
 import { connect } from './connect.js'
 import { attachTerminal } from './screen.js'
 
@@ -31,6 +31,7 @@ export async function exec(id: string, argv: string[], flags: ExecFlags): Promis
 
   const passesInput = flags.interactive || (flags.stdin && !process.stdin.isTTY)
   const outputs = { onStdout: guestOutput(process.stdout), onStderr: guestOutput(process.stderr) }
+  const startedAt = new Date().toISOString()
   // Ctrl-C ends this process, and the command with its connection.
   const running = flags.tty
     ? attachTerminal(sandbox, { ...options, command })
@@ -43,4 +44,15 @@ export async function exec(id: string, argv: string[], flags: ExecFlags): Promis
   const { exitCode, timedOut } = await running.finally(() => passesInput && process.stdin.destroy())
   if (timedOut) throw timeoutError('The command', timeoutMs, 'Raise --timeout.')
   process.exitCode = exitCode
+  // Few programs pass on why a connection was refused.
+  const blocked =
+    exitCode === 0
+      ? []
+      : await sandbox.info().then(
+          ({ network }) => network.blocked,
+          () => [],
+        )
+  for (const { time, message, hint } of blocked) {
+    if (time >= startedAt) showProgress({ level: 'notice', text: `${message} ${hint}` })
+  }
 }

@@ -2,11 +2,13 @@ import { HutchError } from '../../../protocol/errors.js'
 import type { BackendName, SandboxInfo } from '../../../protocol/sandbox-api.js'
 import { type ListOptions, Sandbox } from '../../../sdk/sandbox/sandbox.js'
 import { localTime, outOf, printTable, sizeOfMiB, spanOf } from '../../format.js'
+import { type GrantFlags, grantOf } from '../../grant.js'
 import { interruptSignal } from '../../interrupt.js'
 import { createSandbox } from '../../open.js'
 import { print, printJson, reportFailure, say } from '../../terminal.js'
+import { rowsOf } from './network.js'
 
-interface CreateFlags {
+interface CreateFlags extends GrantFlags {
   template?: string
   snapshot?: string
   onTimeout?: 'kill' | 'pause'
@@ -20,9 +22,10 @@ interface CreateFlags {
   json?: boolean
 }
 
-export async function create({ timeout, memory, disk, env, json, ...rest }: CreateFlags): Promise<void> {
+export async function create({ timeout, memory, disk, env, json, allow, secret, ...rest }: CreateFlags): Promise<void> {
   const options = {
     ...rest,
+    ...grantOf({ allow, secret }),
     timeoutMs: timeout,
     memoryMiB: memory,
     diskMiB: disk,
@@ -82,6 +85,7 @@ export async function info(id: string, { json }: { json?: boolean }): Promise<vo
     ['Memory', amount(metrics?.memoryUsedMiB, sandbox.memoryMiB)],
     ['Disk', amount(metrics?.diskUsedMiB, sandbox.diskMiB)],
     ['Metadata', labels(sandbox) || 'none'],
+    ...rowsOf(sandbox.network),
   ])
 }
 

@@ -1,5 +1,6 @@
 import { HutchError } from '../../../protocol/errors.js'
 import type { BackendName } from '../../../protocol/sandbox-api.js'
+import { type GrantFlags, grantOf } from '../../grant.js'
 import { createSandbox } from '../../open.js'
 import { connect } from './connect.js'
 import type { PlaceFlags } from './exec.js'
@@ -9,12 +10,24 @@ import { attachTerminal } from './screen.js'
 const LIFETIME_MS = 60 * 60_000
 const RENEWAL_MS = 60_000
 
-export async function shell(id: string | undefined, flags: PlaceFlags & { backend?: BackendName }): Promise<void> {
+export async function shell(
+  id: string | undefined,
+  flags: PlaceFlags & GrantFlags & { backend?: BackendName },
+): Promise<void> {
   const { backend, env: envs, workdir: cwd, user } = flags
   if (id !== undefined && backend) {
     throw new HutchError('invalid_argument', 'That sandbox has its backend already.', 'Leave out the id or --backend.')
   }
-  await using sandbox = await (id === undefined ? createSandbox({ backend, timeoutMs: LIFETIME_MS }) : connect(id))
+  if (id !== undefined && (flags.allow || flags.secret)) {
+    throw new HutchError(
+      'invalid_argument',
+      'That sandbox has its rules already.',
+      '"hutch sandbox allow" changes them.',
+    )
+  }
+  await using sandbox = await (id === undefined
+    ? createSandbox({ backend, timeoutMs: LIFETIME_MS, ...grantOf(flags) })
+    : connect(id))
   if (id === undefined) setInterval(() => sandbox.setTimeout(LIFETIME_MS).catch(() => {}), RENEWAL_MS).unref()
   process.exitCode = (await attachTerminal(sandbox, { envs, cwd, user })).exitCode
 }

@@ -1,0 +1,55 @@
+import { Duplex } from 'node:stream'
+import { Bell, onAbort } from '../../protocol/deadline.js'
+import { MAX_PAYLOAD_BYTES } from '../../protocol/frames.js'
+import type { EgressOperations } from '../../protocol/operations.js'
+import type { CallContext } from '../../protocol/peer.js'
+
+/** The host's end of one of the guest's connections. Each direction may end before the other. */
+export function guestSocket({ input, send, signal }: CallContext<EgressOperations['egress.connect']>): Duplex {
+  const packets = input[Symbol.asyncIterator]()
+  async function sendAll(bytes: Buffer): Promise<void> {
+    for (let at = 0; at < bytes.length; at += MAX_PAYLOAD_BYTES)
+      await send('data', bytes.subarray(at, at + MAX_PAYLOAD_BYTES))
+  }
+  const socket: Duplex = new Duplex({
+    // What piles up while the guest is busy goes as one packet, which costs it no more than a small one.
+    writableHighWaterMark: MAX_PAYLOAD_BYTES,
+    read() {
+      packets.next().then(
+        ({ done, value }) => socket.push(done ? null : value.body),
+        (error) => socket.destroy(error),
+      )
+    },
+    writev(chunks, done) {
+      sendAll(Buffer.concat(chunks.map(({ chunk }) => chunk))).then(() => done(), done)
+    },
+    final(done) {
+      send('end').then(() => done(), done)
+    },
+  })
+  onAbort(signal, (error) => socket.destroy(error))
+  return socket.on('error', () => {})
+}
+
+/** The first `count` bytes that a client sends, or as many as it sends within `ms`. They are left to be read. */
+export async function peek(socket: Duplex, count: number, ms: number): Promise<Buffer> {
+  const changed = new Bell()
+  const ring = (): void => changed.ring()
+  let isOver = false
+  const stop = (): void => {
+    isOver = true
+    ring()
+  }
+  const timer = setTimeout(stop, ms)
+  socket.on('readable', ring).on('close', stop)
+  while (socket.readableLength < count && !isOver) {
+    // Without a request for more than it has, a stream does not say that more has come.
+    socket.read(count)
+    await changed.wait()
+  }
+  clearTimeout(timer)
+  socket.off('readable', ring).off('close', stop)
+  const bytes: Buffer = (socket.readableLength > 0 && socket.read()) || Buffer.alloc(0)
+  socket.unshift(bytes)
+  return bytes
+}

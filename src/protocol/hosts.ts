@@ -1,0 +1,76 @@
+// How hosts are named in the rules of a sandbox's network and in the bindings of its secrets.
+import { isIP, isIPv6 } from 'node:net'
+import { HutchError } from './errors.js'
+import { inline } from './plain-text.js'
+
+export const PRESETS = ['npm', 'pypi', 'apt', 'public'] as const
+export type Preset = (typeof PRESETS)[number]
+
+/** What a rule with no port allows. */
+export const WEB_PORTS = [80, 443]
+
+/** `host` is canonical: a lower-case ASCII name, or an address without brackets. */
+export interface Destination {
+  host: string
+  port: number
+}
+
+export interface HostPattern {
+  /** As in a destination, or `*.` and a name, for all that is below that name. */
+  host: string
+  port: number | '*' | undefined
+}
+
+export const isPreset = (text: string): text is Preset => PRESETS.some((name) => name === text)
+
+/** One spelling for each host, so that `0x7f.1` and `EXAMPLE.com.` are judged as what they are. */
+export function canonicalHost(text: string): string | undefined {
+  const url = `http://${isIPv6(text) ? `[${text}]` : text}`
+  if (/[\s/\\?#@%]/.test(text) || /^[^[:]*:\d*$|\]:/.test(text) || !URL.canParse(url)) return undefined
+  const host = new URL(url).hostname.replace(/^\[|\]$|\.$/g, '')
+  return isIP(host) || (host.length <= 253 && /^[\w-]+(\.[\w-]+)*$/.test(host)) ? host : undefined
+}
+
+/** Takes `host`, `host:port`, `host:*`, `*.host` with the same, and a URL that has no path. */
+export function parsePattern(text: string): HostPattern {
+  const invalid = (problem: string): HutchError =>
+    new HutchError(
+      'invalid_argument',
+      `"${inline(text).replace(/[^/"]*@/, '…@')}" ${problem}.`,
+      `Write example.com, *.example.com or example.com:5432, or a preset: ${PRESETS.join(', ')}.`,
+    )
+  const [, scheme, rest = ''] = /^(?:(https?):\/\/)?(.*?)\/?$/s.exec(text.trim().toLowerCase()) ?? []
+  if (rest.includes('/')) throw invalid('has a path or a range, and only hosts and ports can be told apart')
+  const [, wildcard = '', name = rest, given] = isIPv6(rest) ? [] : (/^(\*\.)?(.*?)(?::(\d+|\*))?$/s.exec(rest) ?? [])
+  const host = canonicalHost(name)
+  if (!host || (wildcard && isIP(host))) throw invalid('is not a host')
+  const port = given === '*' ? given : given ? Number(given) : scheme ? (scheme === 'http' ? 80 : 443) : undefined
+  if (typeof port === 'number' && (port < 1 || port > 65_535)) throw invalid('has no port from 1 to 65535')
+  return { host: wildcard + host, port }
+}
+
+/** A rule in its one spelling. A bare word is more likely a mistyped preset than a host. */
+export function canonicalRule(text: string): string {
+  const word = text.trim().toLowerCase()
+  if (isPreset(word)) return word
+  const pattern = parsePattern(text)
+  if (/[.:]|^localhost$/.test(pattern.host) || pattern.port) return formatPattern(pattern)
+  const hint = `The presets are ${PRESETS.join(', ')}. For a host of that name, add its port.`
+  throw new HutchError('invalid_argument', `"${word}" is not a preset.`, hint)
+}
+
+export const formatPattern = ({ host, port }: HostPattern): string =>
+  `${isIPv6(host) ? `[${host}]` : host}${port === undefined ? '' : `:${port}`}`
+
+export const matchesHost = (pattern: HostPattern, host: string): boolean =>
+  pattern.host.startsWith('*.') ? host.endsWith(pattern.host.slice(1)) : pattern.host === host
+
+/** Where a URL leads. Nothing for one that is not http or https. */
+export function destinationOf(url: URL): Destination | undefined {
+  const host = canonicalHost(url.hostname)
+  const port = Number(url.port || { 'http:': 80, 'https:': 443 }[url.protocol])
+  return host && port && /^https?:$/.test(url.protocol) ? { host, port } : undefined
+}
+
+export const isLoopbackHost = (host: string): boolean =>
+  host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'))

@@ -1,0 +1,101 @@
+// What a sandbox may reach, and with which secrets: in the HTTP API, and as its guest is told.
+import { z } from 'zod'
+import { HutchError } from './errors.js'
+import { canonicalRule, formatPattern, parsePattern } from './hosts.js'
+import { parseReference } from './references.js'
+import { envsSchema, portSchema } from './schemas.js'
+
+export const MAX_RULES = 1000
+export const MAX_SECRETS = 64
+
+const spelled = (canonical: (text: string) => string) =>
+  z
+    .string()
+    .max(300)
+    .transform((text, context) => {
+      try {
+        return canonical(text)
+      } catch (thrown) {
+        const { message, hint } = HutchError.from(thrown)
+        context.addIssue({ code: 'custom', message: `${message} ${hint.slice(0, -1)}` })
+        return z.NEVER
+      }
+    })
+
+export const rulesSchema = z.array(spelled(canonicalRule)).max(MAX_RULES)
+
+/** `allow` replaces the rules. `add` and `remove` change them. */
+export const networkSchema = z.strictObject({ allow: rulesSchema, add: rulesSchema, remove: rulesSchema }).partial()
+
+export const referenceSchema = z
+  .string()
+  .trim()
+  .refine(parseReference, 'must be a reference such as env:MY_KEY or keystore:my-key, never the key itself')
+
+export const secretValueSchema = z
+  .string()
+  .trim()
+  .min(1, 'must not be empty')
+  .max(16_384)
+  .regex(/^\P{Cc}*$/u, 'must be one line with no control characters, since it goes into a header')
+
+const secretSchema = z
+  .strictObject({
+    value: secretValueSchema.optional(),
+    credential: z.union([referenceSchema, z.string().regex(/^\w[\w.-]*$/)]).optional(),
+    hosts: z
+      .array(spelled((text) => formatPattern(parsePattern(text))))
+      .min(1, 'must name a host')
+      .max(64),
+  })
+  .refine(({ value, credential }) => !value !== !credential, 'must have a value or a credential, and not both')
+
+/** By the name of the variable that holds its placeholder. Null takes one away. */
+export const secretsSchema = z.record(
+  z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be the name of a variable'),
+  secretSchema.nullable(),
+)
+
+/** Variables of the calling client. The daemon keeps them in memory, for as long as their request or turn needs them. */
+export const variablesSchema = z.record(z.string().max(256), z.string().max(16_384))
+export type Variables = z.output<typeof variablesSchema>
+
+/** The part of a request that gives a sandbox something of the outside. */
+export const grantRequestSchema = z
+  .strictObject({ network: networkSchema, secrets: secretsSchema, variables: variablesSchema })
+  .partial()
+export type GrantRequest = z.output<typeof grantRequestSchema>
+
+export const refusalSchema = z.object({
+  /** `host:port`, or a name that was only looked up. */
+  host: z.string(),
+  time: z.string(),
+  message: z.string(),
+  hint: z.string(),
+})
+export type Refusal = z.output<typeof refusalSchema>
+
+export const networkInfoSchema = z.object({
+  allow: z.array(z.string()),
+  /** The hosts of each secret. Values never come back. */
+  secrets: z.record(z.string(), z.array(z.string())),
+  /** The latest refusals since the daemon started, one for each host, oldest first. */
+  blocked: z.array(refusalSchema),
+})
+export type NetworkInfo = z.output<typeof networkInfoSchema>
+
+export const destinationSchema = z.object({ host: z.string().max(300), port: portSchema })
+
+/** All that a guest needs for its programs to find the way out. It decides nothing. */
+export const guestNetworkSchema = z.object({
+  /** Placeholders, and the mirrors of package managers. */
+  envs: envsSchema,
+  /** PEM, to be trusted besides the template's own. */
+  certificates: z.string(),
+  aptConfig: z.string(),
+  /** Allowed destinations that no client looks up: addresses, and localhost. */
+  addresses: z.array(destinationSchema),
+})
+export type GuestNetwork = z.output<typeof guestNetworkSchema>
+
+export const NO_NETWORK: GuestNetwork = { envs: {}, certificates: '', aptConfig: '', addresses: [] }

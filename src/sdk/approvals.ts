@@ -1,0 +1,53 @@
+// Getting the owner's verdicts during a turn. Whatever is not a clear yes is a no.
+import type { Answer } from '../protocol/api.js'
+import type { SessionEvent } from '../protocol/events.js'
+
+interface Question {
+  sessionId: string
+  /** The tool call that it belongs to. */
+  callId: string
+  /** Aborts when the turn ends, and an answer is no longer wanted. */
+  signal: AbortSignal
+}
+
+/** A shell command that the model wants to run, or a call to an MCP tool whose rule is `ask`. */
+export interface ApprovalRequest extends Question {
+  /** Exactly as it would run. For a tool, its name and its arguments in JSON. It is untrusted text: escape it before you show it. */
+  command: string
+  /** The name of the MCP tool, if it is one. */
+  tool?: string
+}
+
+/** A connection that no rule allows. It waits for the answer. */
+export interface HostRequest extends Question {
+  host: string
+  port: number
+}
+
+export type HostAnswer = 'once' | 'session' | 'deny'
+
+export interface Approvers {
+  /** Only `true` lets a command or a tool run. With no approver, or if it throws, that is denied. */
+  approve?(request: ApprovalRequest): boolean | Promise<boolean>
+  /** Without it, a host that no rule allows is refused and nobody is asked. */
+  approveHost?(request: HostRequest): HostAnswer | Promise<HostAnswer>
+}
+
+export async function decide(
+  { sessionId, callId, command, subject }: Extract<SessionEvent, { kind: 'approval' }>,
+  approvers: Approvers,
+  signal: AbortSignal,
+): Promise<Answer> {
+  const question = { sessionId, callId, signal }
+  const ask = async (): Promise<HostAnswer | undefined> => {
+    if (subject === 'host') {
+      const [, host = '', port] = /^\[?(.*?)\]?:(\d+)$/.exec(command) ?? []
+      return approvers.approveHost?.({ ...question, host, port: Number(port) })
+    }
+    const tool = subject === 'tool' && { tool: command.split(' ', 1)[0] }
+    return (await approvers.approve?.({ ...question, command, ...tool })) === true ? 'once' : 'deny'
+  }
+  const answer = await ask().catch(() => 'deny')
+  const approved = (answer === 'once' || answer === 'session') && !signal.aborted
+  return { approved, scope: approved && answer === 'session' ? 'session' : 'once' }
+}

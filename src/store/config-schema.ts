@@ -1,0 +1,127 @@
+// Every setting of config.yaml, with its default.
+import { z } from 'zod'
+import { budgetShape } from '../protocol/budget-api.js'
+import { referenceSchema, rulesSchema } from '../protocol/network-api.js'
+import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'
+import { BACKEND_NAMES } from '../protocol/sandbox-names.js'
+import { envsSchema, MAX_TIMEOUT_MS, withoutNul } from '../protocol/schemas.js'
+
+const word = <const Words extends [string, ...string[]]>(...words: Words) =>
+  z.string().trim().toLowerCase().pipe(z.enum(words))
+
+/** A heading with nothing under it, which YAML reads as null, is an empty section. */
+const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.preprocess((value) => value ?? {}, z.strictObject(shape))
+
+const table = <Value extends z.ZodType>(key: z.ZodString, value: Value) =>
+  z.preprocess((entries) => entries ?? {}, z.record(key, value))
+
+/** One item may stand for a list of one. */
+const list = <List extends z.ZodType>(schema: List) =>
+  z.preprocess((value) => (typeof value === 'string' ? [value] : (value ?? [])), schema)
+
+const urlSchema = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+
+const localReference = referenceSchema.regex(/^(env|keystore|file):/, 'must be an env:, keystore: or file: reference')
+
+const profileSchema = section({
+  api: word('anthropic', 'openai-chat', 'openai-responses').optional(),
+  baseUrl: urlSchema.optional(),
+  apiKey: referenceSchema.optional(),
+  thinking: word('low', 'medium', 'high').optional(),
+  maxOutputTokens: z.number().int().positive().optional(),
+})
+export type ProfileConfig = z.output<typeof profileSchema>
+
+const dollarsPerMillion = z.number().nonnegative()
+
+const priceSchema = section({
+  input: dollarsPerMillion,
+  output: dollarsPerMillion,
+  cacheRead: dollarsPerMillion.optional(),
+  cacheWrite: dollarsPerMillion.optional(),
+})
+export type Price = z.output<typeof priceSchema>
+
+const mcpServerSchema = section({
+  url: urlSchema.refine((url) => !/^\w+:\/\/[^/]*@/.test(url), 'must hold no login').optional(),
+  token: referenceSchema.optional(),
+  /** For a server that does not register clients by itself. */
+  clientId: z.string().optional(),
+  scope: z.string().optional(),
+  command: z.array(withoutNul(10_000)).min(1).optional(),
+  env: envsSchema.optional(),
+  tools: list(z.array(z.string())).optional(),
+  rules: table(z.string(), word('allow', 'ask', 'deny')),
+  timeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(300_000),
+})
+  .refine(({ url, command }) => !url !== !command, 'must have a url or a command, and not both')
+  .refine(({ command, token }) => !(command && token), 'runs in the guest, where no token goes. Use a secret')
+export type McpServerConfig = z.output<typeof mcpServerSchema>
+
+/** Two underscores part a server's name from a tool's. */
+const mcpServerName = z
+  .string()
+  .regex(/^(?!.*__)[a-z\d]([\w-]{0,30}[a-z\d])?$/i, 'must be up to 32 letters, digits, dashes and single underscores')
+
+export const configSchema = section({
+  model: z.string().trim().min(1).optional(),
+  providers: table(z.string().regex(/^[\w.-]+$/), profileSchema),
+  prices: table(z.string().regex(/^[^/]+\/./, 'must be provider/model'), priceSchema),
+  connectivity: word('direct', 'gateway', 'offline').default('direct'),
+  network: section({ allow: list(rulesSchema) }),
+  mcp: section({ gateway: z.string().trim().optional(), servers: table(mcpServerName, mcpServerSchema) }),
+  credentials: section({
+    vault: section({
+      address: urlSchema.optional(),
+      token: localReference.optional(),
+      namespace: z.string().optional(),
+    }),
+    aws: section({ region: z.string().optional(), profile: z.string().optional(), endpoint: urlSchema.optional() }),
+    azure: section({
+      vaultUrl: urlSchema.optional(),
+      tenantId: z.string().optional(),
+      clientId: z.string().optional(),
+      clientSecret: localReference.optional(),
+      authorityHost: urlSchema.optional(),
+    }),
+  }),
+  audit: section({
+    maxAgeDays: z.number().nonnegative().default(90),
+    maxEntries: z.number().int().nonnegative().default(100_000),
+  }),
+  session: section({
+    sudo: z.boolean().default(false),
+    maxSteps: z.number().int().positive().max(10_000).default(100),
+    turnTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(3_600_000),
+    budget: section({ ...budgetShape, models: list(budgetShape.models).optional() }),
+  }),
+  sandbox: section({
+    backend: word(...BACKEND_NAMES).default('vm'),
+    cpus: LIMIT_SCHEMAS.cpus.optional(),
+    memoryMiB: LIMIT_SCHEMAS.memoryMiB.default(1024),
+    diskMiB: LIMIT_SCHEMAS.diskMiB.default(8192),
+  }),
+  capacity: section({
+    sandboxes: z.number().int().positive().default(128),
+    memoryMiB: z.number().int().positive().optional(),
+    waitMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(5000),
+  }),
+  pool: section({
+    size: z.number().int().min(0).max(64).default(2),
+    memoryMiB: z.number().int().nonnegative().default(2048),
+    idleMs: z.number().int().positive().default(300_000),
+  }),
+  saved: section({
+    maxAgeDays: z.number().nonnegative().default(30),
+    maxMiB: z.number().int().nonnegative().default(20_480),
+  }),
+  vm: section({
+    accelerator: word('auto', 'kvm', 'hvf', 'emulation').default('auto'),
+    confine: z.boolean().default(true),
+  }),
+}).refine(({ connectivity, mcp }) => connectivity !== 'gateway' || mcp.servers[mcp.gateway ?? '']?.url, {
+  path: ['connectivity'],
+  error: 'is gateway, so mcp.gateway must name one of mcp.servers that has a url',
+})
+export type Config = z.output<typeof configSchema>
