@@ -18,8 +18,10 @@ export async function benchStarts(): Promise<void> {
   // Builds the snapshots.
   for (const memoryMiB of [512, 1024]) await (await create({ memoryMiB })).kill()
   // This size has no snapshot. All else is the same.
-  const boot = await sample(() => untilFirstCommand(() => create({ memoryMiB: 1020 })))
-  printTimes('vm: cold boot (baseline)', boot)
+  const boots = await sample(() => untilFirstCommand(() => create({ memoryMiB: 1020 })))
+  const boot = [Math.min(...boots)]
+  printTimes('vm: cold boot', boots)
+  printRow('vm: the fastest of those (baseline)', `${boot[0]?.toFixed(0)} ms`)
 
   const empty = await sample(() => untilFirstCommand(create))
   printTimes('vm: create, empty pool', empty, faster(empty, boot, 10))

@@ -38,6 +38,7 @@ await Promise.all([
       '@modelcontextprotocol/*',
       '@peculiar/*',
       'reflect-metadata',
+      'undici',
     ],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
   }),

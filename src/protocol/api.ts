@@ -1,6 +1,6 @@
 // The bodies of the HTTP API for the daemon and for sessions. Clients import only the types.
 
-import { z } from 'zod'
+import * as z from 'zod'
 import { budgetSchema } from './budget-api.js'
 import { progressSchema } from './events.js'
 import { grantRequestSchema, variablesSchema } from './network-api.js'

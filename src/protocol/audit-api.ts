@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { AUDIT_KINDS } from './audit-kinds.js'
 
 const kind = z.enum(AUDIT_KINDS)

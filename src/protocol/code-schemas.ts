@@ -1,5 +1,5 @@
 // Code contexts and their cells, as both the channel and the HTTP API carry them.
-import { z } from 'zod'
+import * as z from 'zod'
 import { guestPathSchema, timeoutSchema } from './schemas.js'
 
 export const languageSchema = z.enum(['python', 'javascript', 'typescript', 'bash'])

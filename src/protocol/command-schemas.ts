@@ -1,5 +1,5 @@
 // Commands and terminals, as both the channel and the HTTP API carry them.
-import { z } from 'zod'
+import * as z from 'zod'
 import { commandSchema, envsSchema, guestPathSchema, timeoutSchema, userSchema } from './schemas.js'
 
 const cells = z.number().int().min(1).max(10_000)

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { errorSchema } from './schemas.js'
 
 export const usageSchema = z.object({

@@ -1,5 +1,5 @@
 // Files, as both the channel and the HTTP API carry them.
-import { z } from 'zod'
+import * as z from 'zod'
 import { guestPathSchema, leftOutSchema, userSchema, withoutNul } from './schemas.js'
 
 const reportedPath = z.string().max(8192)

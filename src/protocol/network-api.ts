@@ -1,5 +1,5 @@
 // What a sandbox may reach, and with which secrets: in the HTTP API, and as its guest is told.
-import { z } from 'zod'
+import * as z from 'zod'
 import { HutchError } from './errors.js'
 import { canonicalRule, formatPattern, parsePattern } from './hosts.js'
 import { parseReference } from './references.js'

@@ -1,6 +1,6 @@
 // Every call that crosses the channel, declared once for both of its ends.
 
-import { z } from 'zod'
+import * as z from 'zod'
 import {
   cellEndSchema,
   cellOutputSchema,

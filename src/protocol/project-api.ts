@@ -1,5 +1,5 @@
 // The bodies of the HTTP API for projects, their keys and their use of the host. Clients import only the types.
-import { z } from 'zod'
+import * as z from 'zod'
 import { nameSchema } from './schemas.js'
 
 const quota = z.number().int().nonnegative().nullable()

@@ -1,6 +1,6 @@
 // The bodies of the HTTP API for the life of a sandbox. Clients import only the types.
 
-import { z } from 'zod'
+import * as z from 'zod'
 import { grantRequestSchema, networkInfoSchema } from './network-api.js'
 
 import { BACKEND_NAMES } from './sandbox-names.js'

@@ -1,5 +1,5 @@
 // The shapes that both the channel and the HTTP API carry.
-import { z } from 'zod'
+import * as z from 'zod'
 import { ERROR_CODES } from './errors.js'
 import { MAX_PATH_BYTES, MAX_WITHHELD } from './workspace.js'
 

@@ -1,5 +1,5 @@
 // The bodies of the HTTP API for a host's settings, credentials and MCP servers. Only its owner reaches them.
-import { z } from 'zod'
+import * as z from 'zod'
 
 export const settingSchema = z.object({
   key: z.string(),

@@ -2,7 +2,7 @@
 import type { HttpBindings } from '@hono/node-server'
 import { OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { HutchError } from '../protocol/errors.js'
 import { decodePackets, type Packet, type PacketLimits } from '../protocol/packets.js'
 import { inline } from '../protocol/plain-text.js'

@@ -2,7 +2,7 @@
 import { once } from 'node:events'
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { abortError } from '../protocol/errors.js'
 import type { Progress } from '../protocol/events.js'
 import { PACKETS_TYPE, packetParts } from '../protocol/packets.js'

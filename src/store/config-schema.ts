@@ -1,5 +1,5 @@
 // Every setting of config.yaml, with its default.
-import { z } from 'zod'
+import * as z from 'zod'
 import { budgetShape } from '../protocol/budget-api.js'
 import { referenceSchema, rulesSchema } from '../protocol/network-api.js'
 import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
 import type { Duplex } from 'node:stream'
-import { z } from 'zod'
+import * as z from 'zod'
 import { type Deferred, deferred } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 

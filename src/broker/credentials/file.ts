@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs'
-import { z } from 'zod'
+import * as z from 'zod'
 import { decodeSaved } from '../../protocol/saved-text.js'
 import { writePrivate } from '../../store/flush.js'
 import { type CredentialStore, sourceError } from './source.js'

@@ -66,7 +66,7 @@ export class Connection {
     const hasSecrets = post.secrets.areBoundTo(destination)
     if (hasSecrets) {
       onOpen()
-      const start = await peek(socket, 3, FIRST_BYTES_MS)
+      const start = await peek(socket, FIRST_BYTES_MS)
       const isEncrypted = start[0] === TLS_HANDSHAKE && start[1] === 3
       if (isEncrypted || HTTP_START.test(start.toString('latin1'))) return this.#lookInto(route, isEncrypted)
     }

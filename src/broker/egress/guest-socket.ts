@@ -1,5 +1,6 @@
+import { once } from 'node:events'
 import { Duplex } from 'node:stream'
-import { Bell, onAbort } from '../../protocol/deadline.js'
+import { onAbort } from '../../protocol/deadline.js'
 import { MAX_PAYLOAD_BYTES } from '../../protocol/frames.js'
 import type { EgressOperations } from '../../protocol/operations.js'
 import type { CallContext } from '../../protocol/peer.js'
@@ -31,25 +32,10 @@ export function guestSocket({ input, send, signal }: CallContext<EgressOperation
   return socket.on('error', () => {})
 }
 
-/** The first `count` bytes that a client sends, or as many as it sends within `ms`. They are left to be read. */
-export async function peek(socket: Duplex, count: number, ms: number): Promise<Buffer> {
-  const changed = new Bell()
-  const ring = (): void => changed.ring()
-  let isOver = false
-  const stop = (): void => {
-    isOver = true
-    ring()
-  }
-  const timer = setTimeout(stop, ms)
-  socket.on('readable', ring).on('close', stop)
-  while (socket.readableLength < count && !isOver) {
-    // Without a request for more than it has, a stream does not say that more has come.
-    socket.read(count)
-    await changed.wait()
-  }
-  clearTimeout(timer)
-  socket.off('readable', ring).off('close', stop)
-  const bytes: Buffer = (socket.readableLength > 0 && socket.read()) || Buffer.alloc(0)
-  socket.unshift(bytes)
-  return bytes
+/** The first bytes that a client sends, if it sends any within `ms`. They are left to be read. */
+export async function peek(socket: Duplex, ms: number): Promise<Buffer> {
+  await once(socket, 'readable', { signal: AbortSignal.timeout(ms) }).catch(() => {})
+  const bytes: Buffer | null = socket.read()
+  if (bytes) socket.unshift(bytes)
+  return bytes ?? Buffer.alloc(0)
 }

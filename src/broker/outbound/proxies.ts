@@ -7,7 +7,7 @@ import { canonicalHost, type Destination, isLoopbackHost } from '../../protocol/
 /** The proxy through which this host reaches a destination, if it has one. Loopback is always dialled directly. */
 export function proxyFor(destination: Destination, scheme: 'http' | 'https', env: Environment): URL | undefined {
   const read = (name: string): string => (env[name] || env[name.toUpperCase()] || '').trim()
-  const text = read(`${scheme}_proxy`) || read('all_proxy')
+  const text = read(`${scheme}_proxy`) || read('all_proxy').replace(/^socks.*/i, '')
   const isExempt = (): boolean =>
     read('no_proxy')
       .split(/[\s,]+/)

@@ -39,6 +39,8 @@ export async function login(name: string, { port = 0, browser }: { port?: number
     throw new HutchError('busy', `Port ${port} cannot be opened.`, 'Choose another with --port.')
   })
   const lines = createInterface({ input: process.stdin, terminal: false })
+  // The daemon holds the login's state, and leaves when nobody has needed it for a minute.
+  const reminder = setInterval(() => host.models().catch(() => {}), 20_000)
   try {
     const page = await host.beginLogin(name, `http://127.0.0.1:${(server.address() as AddressInfo).port}/callback`)
     say('Sign in at this address:')
@@ -57,6 +59,7 @@ export async function login(name: string, { port = 0, browser }: { port?: number
     await until(done.promise, limit.signal)
     say(`Signed in to ${inline(name)}.`)
   } finally {
+    clearInterval(reminder)
     lines.close()
     process.stdin.destroy()
     server.close().closeAllConnections()

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import { z } from 'zod'
+import * as z from 'zod'
 import { ByteQueue } from '../../protocol/byte-queue.js'
 import { type CellOutput, type CodeContext, cellFindingSchema } from '../../protocol/code-schemas.js'
 import { type Deferred, deferred } from '../../protocol/deadline.js'

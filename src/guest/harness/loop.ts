@@ -1,5 +1,5 @@
 // The builtin harness. The host keeps the conversation; this loop decides what the model is told and runs its tools.
-import { z } from 'zod'
+import * as z from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import type { GuestOperations, HostOperations } from '../../protocol/operations.js'
 import type { Caller, Request, Result } from '../../protocol/peer.js'

@@ -1,8 +1,10 @@
 /** `Uint8Array<ArrayBuffer>`, written so that TypeScript before 5.7 reads it too. */
 export type Bytes = ReturnType<Uint8Array['slice']>
 
-/** A copy that has its `buffer` to itself. Node's small buffers share theirs with whatever else the program holds. */
+/** Bytes that have their `buffer` to themselves. Node's small buffers share theirs with whatever else the program holds. */
 export function ownBytes(chunks: Uint8Array[]): Bytes {
+  const [only, more] = chunks
+  if (only && !more && only.length === only.buffer.byteLength) return only as Bytes
   const bytes = Buffer.alloc(chunks.reduce((sum, { length }) => sum + length, 0))
   let at = 0
   for (const chunk of chunks) {

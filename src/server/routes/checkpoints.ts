@@ -1,5 +1,5 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
-import { z } from 'zod'
+import * as z from 'zod'
 import { checkpointInfoSchema, sessionInfoSchema } from '../../protocol/api.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, type Env, jsonBody, router } from '../http.js'

@@ -1,5 +1,5 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
-import { z } from 'zod'
+import * as z from 'zod'
 import { variablesNeeded } from '../../broker/credentials/uses.js'
 import { describeProviders } from '../../broker/profiles.js'
 import {

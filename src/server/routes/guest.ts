@@ -1,7 +1,7 @@
 // The guest's operations that a sandbox's owner may call. Their routes are made from the schemas of the channel.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { atPathSchema } from '../../protocol/file-schemas.js'
 import { type GuestOperations, guestOperations } from '../../protocol/operations.js'
 import { PACKETS_TYPE, type Packet, toPackets } from '../../protocol/packets.js'

@@ -1,6 +1,6 @@
 // The host's MCP servers. They are added and removed as settings.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
-import { z } from 'zod'
+import * as z from 'zod'
 import { isInUse } from '../../broker/mcp/policy.js'
 import { Toolbox } from '../../broker/mcp/toolbox.js'
 import { HutchError } from '../../protocol/errors.js'

@@ -1,6 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import {

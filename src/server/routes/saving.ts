@@ -1,7 +1,7 @@
 // Pausing, forking and snapshots.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import { forkSchema, sandboxInfoSchema, snapshotInfoSchema } from '../../protocol/sandbox-api.js'

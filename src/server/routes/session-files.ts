@@ -1,6 +1,6 @@
 // A session's files on their way in and out. The client reads and writes the owner's folder; the daemon never does.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
-import { z } from 'zod'
+import * as z from 'zod'
 import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/api.js'
 import { PACKETS_TYPE } from '../../protocol/packets.js'
 import { errorSchema, sourcePartSchema } from '../../protocol/schemas.js'

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
-import { z } from 'zod'
+import * as z from 'zod'
 import { refuseClientUrls } from '../../broker/profiles.js'
 import {
   answerSchema,

@@ -1,6 +1,6 @@
 // The host's settings and credentials. No route gives a credential's value back.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
-import { z } from 'zod'
+import * as z from 'zod'
 import { describeCredentials, migrate, repoint } from '../../broker/credentials/uses.js'
 import { tryModel } from '../../broker/trial.js'
 import { HutchError } from '../../protocol/errors.js'

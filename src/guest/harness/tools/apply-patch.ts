@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { walk } from '../../../protocol/walk.js'
 import { WORKSPACE } from '../../../protocol/workspace.js'
 import { asUser } from '../../users.js'

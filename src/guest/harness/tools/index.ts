@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { ToolDefinition } from '../../../protocol/schemas.js'
 import { applyPatch } from './apply-patch.js'
 import { listFiles } from './list-files.js'

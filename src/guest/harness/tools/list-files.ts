@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { guestPathSchema } from '../../../protocol/schemas.js'
 import { ripgrep } from './ripgrep.js'
 import { defineTool, success } from './tool.js'

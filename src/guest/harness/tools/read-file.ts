@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { guestPathSchema } from '../../../protocol/schemas.js'
 import { readWhole } from '../../files/contents.js'
 import { decodeText, MAX_TEXT_BYTES } from '../text.js'

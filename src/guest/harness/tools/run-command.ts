@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { Excerpt } from '../../../protocol/excerpt.js'
 import { commandSchema } from '../../../protocol/schemas.js'
 import { shell } from '../../processes/programs.js'
