@@ -25,13 +25,16 @@ interface Objection {
 
 /** What a session and its forks have spent, and may. Their own budget and that of config.yaml both hold. */
 export class Account {
+  readonly #familyId: string
+
   constructor(
     private readonly db: Database,
-    private readonly familyId: string,
+    sessionId: string,
     private readonly config: () => Config,
     private readonly audit: Auditor,
   ) {
-    db.run('INSERT OR IGNORE INTO budgets (family_id) VALUES (?)', familyId)
+    this.#familyId = (db.get('SELECT family_id AS id FROM sessions WHERE id = ?', sessionId) as { id: string }).id
+    db.run('INSERT OR IGNORE INTO budgets (family_id) VALUES (?)', this.#familyId)
   }
 
   get spending(): Spending {
@@ -42,7 +45,7 @@ export class Account {
   /** Changes the limits that `budget` names. */
   limit(budget: Budget): void {
     const limits = JSON.stringify({ ...this.spending.budget, ...budget })
-    this.db.run('UPDATE budgets SET limits = ? WHERE family_id = ?', limits, this.familyId)
+    this.db.run('UPDATE budgets SET limits = ? WHERE family_id = ?', limits, this.#familyId)
   }
 
   /** Makes one request to a model, if it may be made, and books it. Its cost is null if the price is unknown. */
@@ -57,7 +60,7 @@ export class Account {
       throw objection.error
     }
     // Counted first, so that forks that ask at once cannot all have the last one.
-    this.db.run('UPDATE budgets SET requests = requests + 1 WHERE family_id = ?', this.familyId)
+    this.db.run('UPDATE budgets SET requests = requests + 1 WHERE family_id = ?', this.#familyId)
     const entry = { kind: 'model', target: model, verdict: 'allowed', rule: 'within budget' } as const
     const price = priceOf(model, this.config())
     const reply = await request().catch((error) => {
@@ -67,7 +70,7 @@ export class Account {
     const costUsd = price ? costOf(reply.usage, price) : null
     this.db.run(
       'UPDATE budgets SET tokens = tokens + ?, cost_usd = cost_usd + ?, unpriced = unpriced + ? WHERE family_id = ?',
-      ...[reply.usage.inputTokens + reply.usage.outputTokens, costUsd ?? 0, price ? 0 : 1, this.familyId],
+      ...[reply.usage.inputTokens + reply.usage.outputTokens, costUsd ?? 0, price ? 0 : 1, this.#familyId],
     )
     this.audit({ ...entry, detail: { ...reply.usage, costUsd } })
     return { ...reply, costUsd }
@@ -90,7 +93,7 @@ export class Account {
 
   get #row(): Row {
     const sql = 'SELECT limits, requests, tokens, cost_usd AS costUsd, unpriced FROM budgets WHERE family_id = ?'
-    return this.db.get(sql, this.familyId) as Row
+    return this.db.get(sql, this.#familyId) as Row
   }
 }
 

@@ -1,9 +1,8 @@
 import type { Broker } from '../broker/broker.js'
 import { Account } from '../broker/budget.js'
-import { Toolbox } from '../broker/mcp/toolbox.js'
-import { parseModel, resolveTarget } from '../broker/profiles.js'
+import { parseModel } from '../broker/profiles.js'
 import type { Answer, Diff, SessionInfo, TurnRequest } from '../protocol/api.js'
-import { deadline, onAbort, timeoutError, until } from '../protocol/deadline.js'
+import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
@@ -14,14 +13,13 @@ import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
-import { LOCAL_PROJECT } from '../store/projects.js'
 import { captureWorkspace } from './capture.js'
 import { type Checkpoint, Checkpoints } from './checkpoints.js'
 import { Diffs } from './diffs.js'
 import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
-import type { Harness } from './harnesses/harness.js'
-import { HostApprovals } from './host-approvals.js'
+import type { Harness, Means } from './harnesses/harness.js'
+import { Outside } from './outside.js'
 import { loadSource } from './source/load.js'
 import { Transcript } from './transcript.js'
 import { Trees } from './trees.js'
@@ -42,8 +40,7 @@ export class Session {
   readonly log: EventLog
   readonly diffs: Diffs
   readonly checkpoints: Checkpoints
-  readonly account: Account
-  readonly toolbox: Toolbox
+  readonly outside: Outside
   readonly #transcript: Transcript
   readonly #trees: Trees
   #running: Running | undefined
@@ -63,13 +60,7 @@ export class Session {
     this.#trees = new Trees(db, blobs, info.id)
     this.diffs = new Diffs(db, blobs, this.#trees, info.id)
     this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.#transcript)
-    const { familyId } = db.get('SELECT family_id AS familyId FROM sessions WHERE id = ?', info.id) as {
-      familyId: string
-    }
-    this.account = new Account(db, familyId, broker.config, sandbox.audit)
-    this.toolbox = new Toolbox(broker, sandbox.audit, {
-      call: (name, request, options) => sandbox.call(name, request, { ...options, timeoutMs: 0 }),
-    })
+    this.outside = new Outside(broker, sandbox, new Account(db, info.id, broker.config, sandbox.audit))
 
     const { lastTurn } = this.#transcript
     const { last } = this.log
@@ -167,7 +158,7 @@ export class Session {
 
   /** Resolves with what went wrong, if anything did. */
   async #run(turn: Turn, request: TurnRequest, tenant: Tenant, signal: AbortSignal): Promise<HutchError | undefined> {
-    const { sandbox, broker } = this
+    const { sandbox, broker, info } = this
     const config = broker.config()
     const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
     const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
@@ -176,41 +167,14 @@ export class Session {
     turn.recordPrompt(request.prompt)
     using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
     try {
-      await this.#converse(turn, { ...request, maxSteps }, tenant, limit.signal)
+      const context = { sessionId: info.id, sandbox, turn, maxSteps, signal: limit.signal }
+      const run = (means: Means): Promise<void> => HARNESSES[info.harness]({ ...context, ...means })
+      await this.outside.during(turn, { ...request, model: info.model ?? undefined }, { tenant, ...limit }, run)
       return undefined
     } catch (error) {
       // A tool may have been stopped halfway. Once this returns, its processes are killed and its files are on disk.
       await sandbox.sync()
       return HutchError.from(error)
-    }
-  }
-
-  /** Gathers what a turn is given of the outside, for as long as its harness runs. */
-  async #converse(
-    turn: Turn,
-    request: TurnRequest & { maxSteps: number },
-    tenant: Tenant,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { sandbox, info, broker, account, toolbox } = this
-    const { variables, maxSteps, askHosts: asks = false } = request
-    // The owner's stores are not opened with another's variables, nor are the owner's servers another's to use.
-    const isOwner = tenant.project === LOCAL_PROJECT
-    const readKey = (reference: string): Promise<string> => broker.credentials.read(reference, isOwner ? variables : {})
-    const target = await until(resolveTarget(info.model ?? undefined, broker.config(), variables, readKey), signal)
-
-    const over = new AbortController()
-    const terms = { asks, reachesPrivateHosts: tenant.reachesPrivateHosts === true }
-    using _ = sandbox.egress.attend(new HostApprovals(turn, terms, over.signal))
-    try {
-      if (asks) await sandbox.reconfigure(signal)
-      const { tools, notices } = isOwner ? await toolbox.list(variables, signal) : { tools: [], notices: [] }
-      for (const text of notices) turn.emit({ kind: 'notice', text })
-      const outside = { target, account, fetch: broker.outbound.fetch, toolbox, tools, asksOwner: asks }
-      await HARNESSES[info.harness]({ sessionId: info.id, sandbox, turn, maxSteps, signal, ...outside })
-    } finally {
-      over.abort()
-      toolbox.endTurn()
     }
   }
 

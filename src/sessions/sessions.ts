@@ -50,7 +50,7 @@ export class Sessions {
       'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id) VALUES (?, ?, ?, ?, ?, ?, ?)'
     this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString(), id)
     const session = this.find(id, tenant.project)
-    session.account.limit(budget)
+    session.outside.account.limit(budget)
     return session
   }
 
@@ -101,7 +101,7 @@ export class Sessions {
     // Whatever needs the guest next meets the same failure, and reports it.
     session.sandbox.start().catch(() => {})
     const release = async (): Promise<void> => {
-      if (!this.#isHeld(session)) await session.cancel().then(() => session.toolbox.close())
+      if (!this.#isHeld(session)) await session.cancel().then(() => session.outside.close())
       await sandboxHold[Symbol.asyncDispose]()
       if (!this.#isHeld(session) && !session.ready) await this.#remove(session.info)
     }

@@ -80,7 +80,7 @@ test('a command outlives a fork of its sandbox, and can be taken up again', asyn
 
 test('eight forks each have their own entropy, in the kernel and in every interpreter', async () => {
   const draws = {
-    python: 'import random; print(random.random())',
+    python: 'import random, ssl; print(random.random(), ssl.RAND_bytes(8).hex())',
     javascript: 'console.log(Math.random(), crypto.randomUUID(), require("crypto").randomBytes(8).toString("hex"))',
     bash: 'echo $RANDOM$RANDOM$RANDOM',
   }
@@ -97,7 +97,7 @@ test('eight forks each have their own entropy, in the kernel and in every interp
   await draw(parent)
   const forks = await parent.fork({ count: 8 })
   const values = (await Promise.all([parent, ...forks].map(draw))).flat()
-  expect([values.length, new Set(values).size]).toEqual([63, 63])
+  expect([values.length, new Set(values).size]).toEqual([72, 72])
 })
 
 test('forks are independent, can be forked, and outlive their parents', async () => {

@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream'
 import { TLSSocket } from 'node:tls'
 import { onAbort } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
-import { canonicalHost, type Destination, formatPattern, isLoopbackHost } from '../../protocol/hosts.js'
+import { canonicalHost, type Destination, formatPattern, isLoopbackHost, WEB_PORTS } from '../../protocol/hosts.js'
 import type { Auditor } from '../../store/audit.js'
 import type { Authority } from './authority.js'
 import { type Exchange, forward, headersOf, join, upgrade } from './exchange.js'
@@ -66,6 +66,8 @@ export class Connection {
     const hasSecrets = post.secrets.areBoundTo(destination)
     if (hasSecrets) {
       onOpen()
+      // Nothing passes unread on the ports of the web, or a guest could wait its way around the mask.
+      if (WEB_PORTS.includes(destination.port)) return this.#lookInto(route, destination.port === 443)
       const start = await peek(socket, FIRST_BYTES_MS)
       const isEncrypted = start[0] === TLS_HANDSHAKE && start[1] === 3
       if (isEncrypted || HTTP_START.test(start.toString('latin1'))) return this.#lookInto(route, isEncrypted)

@@ -156,7 +156,7 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       request: { params: byId },
       responses: answersSpending,
     }),
-    (c) => c.json(ownSession(sessions, c).account.spending),
+    (c) => c.json(ownSession(sessions, c).outside.account.spending),
   )
 
   app.openapi(
@@ -168,7 +168,7 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       responses: answersSpending,
     }),
     (c) => {
-      const { account } = ownSession(sessions, c)
+      const { account } = ownSession(sessions, c).outside
       account.limit(c.req.valid('json'))
       return c.json(account.spending)
     },

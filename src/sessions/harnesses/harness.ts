@@ -6,10 +6,8 @@ import type { ToolDefinition } from '../../protocol/schemas.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import type { Turn } from '../turn.js'
 
-export interface HarnessContext {
-  sessionId: string
-  sandbox: Sandbox
-  turn: Turn
+/** What a turn is given of the outside. */
+export interface Means {
   target: Target
   /** Every request to the model goes through it. */
   account: Account
@@ -18,6 +16,12 @@ export interface HarnessContext {
   /** Those of the toolbox that this turn offers. */
   tools: ToolDefinition[]
   asksOwner: boolean
+}
+
+export interface HarnessContext extends Means {
+  sessionId: string
+  sandbox: Sandbox
+  turn: Turn
   maxSteps: number
   signal: AbortSignal
 }
