@@ -18,9 +18,9 @@ const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 24_576 }
 
 /** `cacheKey` is the same for all requests of one conversation. */
 export const APIS: Record<Api, (target: Target, fetch: Fetch, cacheKey: string) => Promise<Dialect>> = {
-  async anthropic({ baseUrl, key, modelId, thinking, maxOutputTokens }, fetch) {
+  async anthropic({ baseUrl, key, bearer, modelId, thinking, maxOutputTokens }, fetch) {
     const { createAnthropic } = await import('@ai-sdk/anthropic')
-    const auth = key?.variable === 'ANTHROPIC_AUTH_TOKEN' ? { authToken: key.value } : { apiKey: key?.value ?? '' }
+    const auth = key && bearer ? { authToken: key.value } : { apiKey: key?.value ?? '' }
     // Claude takes a budget up to 4.5, and an effort from 4.6 on.
     const takesBudget = /claude-(3|[a-z]+-4(-[0-5])?(-\d{8}|$))/.test(modelId)
     const think = (level: keyof typeof THINKING_BUDGETS): SharedV3ProviderOptions[string] =>

@@ -61,10 +61,10 @@ export class Account {
     }
     // Counted first, so that forks that ask at once cannot all have the last one.
     this.db.run('UPDATE budgets SET requests = requests + 1 WHERE family_id = ?', this.#familyId)
-    const entry = { kind: 'model', target: model, verdict: 'allowed', rule: 'within budget' } as const
+    const entry = this.audit({ kind: 'model', target: model, verdict: 'allowed', rule: 'within budget' })
     const price = priceOf(model, this.config())
     const reply = await request().catch((error) => {
-      this.audit({ ...entry, detail: { error: HutchError.from(error).code } })
+      entry.complete({ error: HutchError.from(error).code })
       throw error
     })
     const costUsd = price ? costOf(reply.usage, price) : null
@@ -72,7 +72,7 @@ export class Account {
       'UPDATE budgets SET tokens = tokens + ?, cost_usd = cost_usd + ?, unpriced = unpriced + ? WHERE family_id = ?',
       ...[reply.usage.inputTokens + reply.usage.outputTokens, costUsd ?? 0, price ? 0 : 1, this.#familyId],
     )
-    this.audit({ ...entry, detail: { ...reply.usage, costUsd } })
+    entry.complete({ ...reply.usage, costUsd })
     return { ...reply, costUsd }
   }
 

@@ -2,6 +2,8 @@ import { Transform } from 'node:stream'
 
 const STAR = 0x2a
 
+const NOTHING_HELD: { plain: Buffer; masked: Buffer } = { plain: Buffer.alloc(0), masked: Buffer.alloc(0) }
+
 /** A derived form that is shorter than this would be found where the secret is not. */
 const MIN_DERIVED_BYTES = 8
 
@@ -35,18 +37,31 @@ export class Mask {
     return this.#cover(bytes, Buffer.from(bytes)).toString(encoding)
   }
 
-  /** It holds back only a tail that could be the start of a secret, so an event of a stream passes at once. */
-  stream(): Transform {
-    let held: { plain: Buffer; masked: Buffer } = { plain: Buffer.alloc(0), masked: Buffer.alloc(0) }
-    return new Transform({
-      transform: (chunk: Buffer, _, done) => {
+  /** For bytes that come in pieces. It holds back only a tail that could be the start of a secret. */
+  pieces(): { push(chunk: Buffer): Buffer; flush(): Buffer } {
+    let held = NOTHING_HELD
+    return {
+      push: (chunk) => {
         const plain = Buffer.concat([held.plain, chunk])
         const masked = this.#cover(plain, Buffer.concat([held.masked, chunk]))
         const cut = this.#startOfPartial(plain)
         held = { plain: plain.subarray(cut), masked: masked.subarray(cut) }
-        done(null, masked.subarray(0, cut))
+        return masked.subarray(0, cut)
       },
-      flush: (done) => done(null, held.masked),
+      flush() {
+        const { masked } = held
+        held = NOTHING_HELD
+        return masked
+      },
+    }
+  }
+
+  /** An event of a stream passes at once, since it ends with a line end, with which no secret starts. */
+  stream(): Transform {
+    const { push, flush } = this.pieces()
+    return new Transform({
+      transform: (chunk, _, done) => done(null, push(chunk)),
+      flush: (done) => done(null, flush()),
     })
   }
 

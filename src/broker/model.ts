@@ -10,6 +10,7 @@ import { toPrompt } from './prompt.js'
 import { type Delta, type Reply, readReply } from './reply.js'
 
 const MAX_ATTEMPTS = 5
+const BYTES_PER_TOKEN = 4
 const MAX_WAIT_MS = 120_000
 
 export interface ModelRequest {
@@ -44,11 +45,12 @@ export async function generate(target: Target, request: ModelRequest, watcher: M
   for (let attempt = 1; ; attempt++) {
     try {
       const { stream } = await model.doStream(options)
-      return await readReply(stream, (delta) => {
+      const reply = await readReply(stream, (delta) => {
         if (signal.aborted) throw abortError(signal)
         answering ||= delta.kind === 'text'
         watcher.onDelta(delta)
       })
+      return reply.usage.inputTokens + reply.usage.outputTokens > 0 ? reply : withEstimate(reply, request)
     } catch (thrown) {
       if (signal.aborted) throw abortError(signal)
       const { error, retryable, retryAfterMs } = diagnose(thrown, target, Date.now())
@@ -59,5 +61,15 @@ export async function generate(target: Target, request: ModelRequest, watcher: M
       watcher.onRetry(error, waitMs)
       await sleep(waitMs, undefined, { signal }).catch(() => Promise.reject(abortError(signal)))
     }
+  }
+}
+
+/** Some servers report no usage. Counted as nothing, their replies would pass any budget. */
+function withEstimate(reply: Reply, request: ModelRequest): Reply {
+  const tokensOf = (value: unknown): number => Math.ceil(Buffer.byteLength(JSON.stringify(value)) / BYTES_PER_TOKEN)
+  return {
+    ...reply,
+    isEstimated: true,
+    usage: { ...reply.usage, inputTokens: tokensOf(request), outputTokens: tokensOf(reply.parts) },
   }
 }

@@ -37,7 +37,7 @@ const VENDORS = new Map(
 )
 
 /** All that a request needs. It lives in memory for one turn. */
-export interface Target extends Pick<ProfileConfig, 'thinking' | 'maxOutputTokens'> {
+export interface Target extends Pick<ProfileConfig, 'thinking' | 'maxOutputTokens' | 'bearer'> {
   provider: string
   modelId: string
   api: Api
@@ -55,8 +55,8 @@ export function describeProviders({ providers }: Config): ProviderInfo[] {
     const vendor = VENDORS.get(name)
     const credential = apiKey?.startsWith('env:') ? undefined : apiKey
     const keyVariables = credential ? [] : apiKey ? [apiKey.slice('env:'.length)] : (vendor?.keyVariables ?? [])
-    // A URL in config.yaml is final, as is that of a stored key, so that no variable can send the key elsewhere.
-    const urlVariable = baseUrl || credential ? undefined : vendor?.urlVariable
+    // A URL in config.yaml is final, so that no variable can send its key elsewhere.
+    const urlVariable = baseUrl ? undefined : vendor?.urlVariable
     return { name, keyVariables, urlVariable, credential, defaultModel: vendor?.defaultModel }
   })
 }
@@ -100,6 +100,15 @@ export async function resolveTarget(
   const profile = config.providers[name] ?? {}
   const vendor = VENDORS.get(name)
 
+  // Nor may the variable be passed over: that would send a gateway's key to the vendor.
+  if (credential && read(urlVariable) && read(urlVariable)?.replace(/\/+$/, '') !== vendor?.baseUrl) {
+    const message = `${urlVariable} is set, but a stored key goes only to a stored URL.`
+    throw new HutchError(
+      'invalid_config',
+      message,
+      `Unset it, or run "hutch config set providers.${name}.baseUrl URL".`,
+    )
+  }
   const variable = credential ?? keyVariables.find(read)
   const value = credential ? await readCredential(credential) : read(variable)
   const key = variable && value ? { variable, value } : undefined
@@ -129,6 +138,7 @@ export async function resolveTarget(
     api,
     baseUrl,
     key,
+    bearer: profile.bearer ?? variable === 'ANTHROPIC_AUTH_TOKEN',
     thinking: profile.thinking,
     maxOutputTokens: profile.maxOutputTokens,
   }

@@ -6,6 +6,8 @@ import { callsIn, type Part, type Seal } from './conversation.js'
 export interface Reply {
   parts: Part[]
   usage: Usage
+  /** The provider gave no figures, so `usage` is a guess from the lengths of the texts. */
+  isEstimated?: boolean
   finish: LanguageModelV3FinishReason['unified']
 }
 

@@ -10,14 +10,20 @@ const TRIAL_MS = 60_000
 
 /** Shows that a provider, a key and a model work together, at the cost of a few tokens. */
 export async function tryModel(
-  { model, key, baseUrl }: ModelTrial,
+  { model, key, bearer, baseUrl }: ModelTrial,
   broker: Broker,
   signal: AbortSignal,
 ): Promise<void> {
   const config = broker.config()
   const [name = ''] = model.split('/')
   const { api, baseUrl: usualUrl } = config.providers[name] ?? {}
-  const profile = { api, baseUrl: baseUrl ?? usualUrl, apiKey: key ? 'the key' : undefined, maxOutputTokens: 16 }
+  const profile = {
+    api,
+    bearer,
+    baseUrl: baseUrl ?? usualUrl,
+    apiKey: key ? 'the key' : undefined,
+    maxOutputTokens: 16,
+  }
   const target = await resolveTarget(
     model,
     { ...config, providers: { [name]: profile } },

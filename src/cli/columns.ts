@@ -1,8 +1,10 @@
+import stringWidth from 'string-width'
 import { visible } from '../protocol/plain-text.js'
 import { paint, print, type Style } from './terminal.js'
 
 const MIN_WIDTH = 38
 const MAX_LINES = 200
+const MAX_LINE_LENGTH = 2000
 const GUTTER = ' │ '
 
 /** Prints columns of sections side by side, as many as fit, with each section level across them. Long lines wrap. */
@@ -40,14 +42,29 @@ function cellsOf(lines: string[], width: number, isHeading: boolean): string[] {
   const shown =
     all.length > MAX_LINES ? [...all.slice(0, MAX_LINES), `… and ${all.length - MAX_LINES} more lines`] : all
   return shown.flatMap((line) => {
-    const characters = [...visible(line).replaceAll('\t', '    ')]
     const style: Style | undefined = isHeading
       ? 'bold'
       : ({ '+': 'green', '-': 'red', '@': 'cyan' } as const)[line[0] ?? '']
-    return Array.from({ length: Math.max(1, Math.ceil(characters.length / width)) }, (_, part) => {
-      const piece = characters.slice(part * width, (part + 1) * width)
-      const text = piece.join('') + ' '.repeat(width - piece.length)
-      return style ? paint(style, text, process.stdout) : text
-    })
+    return wrap(visible(line).replaceAll('\t', '    '), width).map((text) =>
+      style ? paint(style, text, process.stdout) : text,
+    )
   })
+}
+
+/** Rows that each fill exactly `width` cells of a terminal, of which some characters take two. */
+function wrap(text: string, width: number): string[] {
+  const rows: string[] = []
+  let [row, used] = ['', 0]
+  for (const { segment } of new Intl.Segmenter().segment(
+    text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text,
+  )) {
+    const cells = stringWidth(segment)
+    if (used + cells > width) {
+      rows.push(row + ' '.repeat(width - used))
+      ;[row, used] = ['', 0]
+    }
+    row += segment
+    used += cells
+  }
+  return [...rows, row + ' '.repeat(width - used)]
 }

@@ -6,6 +6,8 @@ import { paint, say, write } from './terminal.js'
 
 const MAX_BYTES = 64 * 1024
 
+const SEVERAL_LINES = new HutchError('invalid_argument', 'That is more than one line.', 'Pipe it in instead.')
+
 /** A value from a prompt that does not show it, or else from stdin. It is never an argument, which others can list. */
 export function readSecret(question: string): Promise<string> {
   return process.stdin.isTTY ? askHidden(question) : readPiped()
@@ -16,7 +18,12 @@ function askHidden(question: string): Promise<string> {
   const lines = createInterface({ input: process.stdin, output, terminal: true })
   write(process.stderr, `${paint('bold', question)} ${paint('dim', '(not shown)')} `)
   return new Promise<string>((resolve, reject) => {
-    lines.once('line', (line) => resolve(line.trim())).once('close', () => reject(cancelled()))
+    const typed: string[] = []
+    // The other lines of a paste follow at once.
+    const settle = (): void =>
+      `${typed.slice(1).join('')}${lines.line}`.trim() ? reject(SEVERAL_LINES) : resolve(typed[0]?.trim() ?? '')
+    lines.on('line', (line) => typed.push(line) === 1 && setTimeout(settle, 50))
+    lines.once('close', () => typed.length === 0 && reject(cancelled()))
   }).finally(() => {
     lines.close()
     say()

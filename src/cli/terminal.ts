@@ -17,7 +17,11 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = p
 /** A line of progress is on the screen, and must give way to whatever is written next. */
 let transient = false
 
+/** What waits while a question is open, and would otherwise seem a part of it. */
+let heldBack: [NodeJS.WriteStream, string][] | undefined
+
 export function write(stream: NodeJS.WriteStream, text: string): void {
+  if (heldBack && stream.isTTY) return void heldBack.push([stream, text])
   if (transient) process.stderr.write('\r\x1b[K')
   transient = false
   stream.write(text)
@@ -79,12 +83,14 @@ export async function ask(question: string, choices: string, signal?: AbortSigna
 
   write(process.stderr, `${paint('bold', question)} ${choices && `${choices} `}`)
   const lines = createInterface({ input: process.stdin, terminal: false, signal })
-  for await (const line of lines) {
-    lines.close()
-    return line.trim()
-  }
-  say()
-  return ''
+  const held: typeof heldBack = []
+  heldBack = held
+  const { value: line } = await lines[Symbol.asyncIterator]().next()
+  lines.close()
+  heldBack = undefined
+  if (line === undefined) say()
+  for (const [stream, text] of held) write(stream, text)
+  return line?.trim() ?? ''
 }
 
 /** How this program was started, which is how the user will want to start it again. */

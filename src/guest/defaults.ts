@@ -13,5 +13,7 @@ export const defaults = {
   network: {} as Record<string, string>,
 }
 
+export const defaultVariables = (): Record<string, string> => ({ ...defaults.network, ...defaults.envs })
+
 /** `~` is the home of `user`. A folder of that name would only invite `rm -r ~`. */
 export const absolute = (path: string): string => resolve(defaults.cwd, path.replace(/^~(?=\/|$)/, USER_HOME))

@@ -59,6 +59,19 @@ export function canonicalRule(text: string): string {
   throw new HutchError('invalid_argument', `"${word}" is not a preset.`, hint)
 }
 
+/** The host of a secret. What is not one is not repeated, since it may be the value, in the wrong place. */
+export function canonicalBinding(text: string): string {
+  try {
+    const rule = canonicalRule(text)
+    if (!isPreset(rule)) return rule
+  } catch {}
+  throw new HutchError(
+    'invalid_argument',
+    'That is not a host.',
+    'Name where the secret may go, such as api.example.com.',
+  )
+}
+
 export const formatPattern = ({ host, port }: HostPattern): string =>
   `${isIPv6(host) ? `[${host}]` : host}${port === undefined ? '' : `:${port}`}`
 

@@ -1,7 +1,7 @@
 // What a sandbox may reach, and with which secrets: in the HTTP API, and as its guest is told.
 import * as z from 'zod'
 import { HutchError } from './errors.js'
-import { canonicalRule, formatPattern, parsePattern } from './hosts.js'
+import { canonicalBinding, canonicalRule } from './hosts.js'
 import { parseReference } from './references.js'
 import { envsSchema, portSchema } from './schemas.js'
 
@@ -35,7 +35,7 @@ export const referenceSchema = z
 export const secretValueSchema = z
   .string()
   .trim()
-  .min(1, 'must not be empty')
+  .min(4, 'must have 4 characters at least, or masking it would garble every response')
   .max(16_384)
   .regex(/^\P{Cc}*$/u, 'must be one line with no control characters, since it goes into a header')
 
@@ -43,10 +43,7 @@ const secretSchema = z
   .strictObject({
     value: secretValueSchema.optional(),
     credential: z.union([referenceSchema, z.string().regex(/^\w[\w.-]*$/)]).optional(),
-    hosts: z
-      .array(spelled((text) => formatPattern(parsePattern(text))))
-      .min(1, 'must name a host')
-      .max(64),
+    hosts: z.array(spelled(canonicalBinding)).min(1, 'must name a host').max(64),
   })
   .refine(({ value, credential }) => !value !== !credential, 'must have a value or a credential, and not both')
 

@@ -24,6 +24,8 @@ export type SettingChange = z.output<typeof settingChangesSchema>[number]
 export const modelTrialSchema = z.object({
   model: z.string().min(1).max(256),
   key: z.string().max(16_384).optional(),
+  /** As the setting of a provider. */
+  bearer: z.boolean().optional(),
   /** In place of the provider's usual one. */
   baseUrl: z.string().max(2048).optional(),
 })
@@ -31,7 +33,7 @@ export type ModelTrial = z.output<typeof modelTrialSchema>
 
 export const storedCredentialSchema = z.object({
   reference: z.string(),
-  /** Says that it went to a file for want of a keystore. */
+  /** Says that it is in a file, or could not be deleted from its store. */
   warning: z.string().optional(),
 })
 export type StoredCredential = z.output<typeof storedCredentialSchema>

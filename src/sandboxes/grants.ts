@@ -54,6 +54,10 @@ export class Grants {
       for (const address of await sandbox.reconfigure(signal)) {
         notify(`The sandbox cannot listen on ${formatPattern(address)}, so only its proxy leads there.`)
       }
+      for (const rule of [...(request.network?.allow ?? []), ...(request.network?.add ?? [])]) {
+        if (/^(localhost|127\.0\.0\.1|\[::1\]):\*$/.test(rule))
+          notify(`In the sandbox, ${rule} is its own. Name each port that should lead here.`)
+      }
       for (const name of await egress.strandedSecrets()) {
         notify(`No rule allows a host of the secret ${name}, so it is of no use until one does.`)
       }

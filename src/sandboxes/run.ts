@@ -76,7 +76,13 @@ export class Run {
   /** Resolves when the machine has gone. All that waits on the guest fails with `reason`. */
   async stop(reason: HutchError, { sync }: { sync: boolean }): Promise<void> {
     this.#starting.abort(reason)
-    if (sync) await this.sync()
+    if (sync) {
+      // What is under way ends first, so that a write takes its unfinished file with it.
+      await this.#step(({ channel }, signal) => until(channel.renew(this.options.nextEpoch(), reason), signal)).catch(
+        noop,
+      )
+      await this.sync()
+    }
     await this.#guest.then(({ channel }) => channel.close(reason), noop)
     await this.over
   }

@@ -45,7 +45,7 @@ export class HostSettings {
     return this.#client.json('PUT', ofCredential(name), { json: { value, store } })
   }
 
-  removeCredential(name: string): Promise<void> {
+  removeCredential(name: string): Promise<StoredCredential> {
     return this.#client.json('DELETE', ofCredential(name))
   }
 

@@ -11,7 +11,12 @@ const DAY_MS = 24 * 60 * 60_000
 export type Decision = Pick<AuditEntry, 'kind' | 'target' | 'verdict' | 'rule'> & Partial<Pick<AuditEntry, 'detail'>>
 
 /** Writes to the audit log on behalf of one sandbox. */
-export type Auditor = (decision: Decision) => void
+export type Auditor = (decision: Decision) => Receipt
+
+/** For an entry that is written before its outcome is known. */
+export interface Receipt {
+  complete(detail: AuditEntry['detail']): void
+}
 
 /** On whose behalf something was decided. */
 export interface Actor {
@@ -28,14 +33,18 @@ export class AuditLog {
 
   constructor(private readonly db: Database) {}
 
-  record({ project, sandboxId }: Actor, { kind, target, verdict, rule, detail = {} }: Decision): void {
+  record({ project, sandboxId }: Actor, { kind, target, verdict, rule, detail = {} }: Decision): Receipt {
     const shown = target.length > MAX_TARGET ? `${target.slice(0, MAX_TARGET).toWellFormed()}…` : target
     this.db.run(
       `INSERT INTO audit (time, project, sandbox_id, session_id, kind, target, verdict, rule, detail)
         VALUES (?, ?, ?, (SELECT id FROM sessions WHERE sandbox_id = ?), ?, ?, ?, ?, ?)`,
       ...[new Date().toISOString(), project, sandboxId, sandboxId, kind, shown, verdict, rule, JSON.stringify(detail)],
     )
+    const seq = this.#lastSeq
     this.#appended.ring()
+    return {
+      complete: (outcome) => this.db.run('UPDATE audit SET detail = ? WHERE seq = ?', JSON.stringify(outcome), seq),
+    }
   }
 
   /** Oldest first. The host's owner sees every project's. */

@@ -28,10 +28,20 @@ const profileSchema = section({
   api: word('anthropic', 'openai-chat', 'openai-responses').optional(),
   baseUrl: urlSchema.optional(),
   apiKey: referenceSchema.optional(),
+  bearer: z.boolean().optional(),
   thinking: word('low', 'medium', 'high').optional(),
   maxOutputTokens: z.number().int().positive().optional(),
 })
 export type ProfileConfig = z.output<typeof profileSchema>
+
+/** A model finds its provider in any letter case, and would otherwise find the built-in one first. */
+const withVendorsInLowerCase = (profiles: Record<string, ProfileConfig>): Record<string, ProfileConfig> =>
+  Object.fromEntries(
+    Object.entries(profiles).map(([name, profile]) => [
+      /^(anthropic|openai|xai)$/i.test(name) ? name.toLowerCase() : name,
+      profile,
+    ]),
+  )
 
 const dollarsPerMillion = z.number().nonnegative()
 
@@ -66,7 +76,7 @@ const mcpServerName = z
 
 export const configSchema = section({
   model: z.string().trim().min(1).optional(),
-  providers: table(z.string().regex(/^[\w.-]+$/), profileSchema),
+  providers: table(z.string().regex(/^[\w.-]+$/), profileSchema).transform(withVendorsInLowerCase),
   prices: table(z.string().regex(/^[^/]+\/./, 'must be provider/model'), priceSchema),
   connectivity: word('direct', 'gateway', 'offline').default('direct'),
   network: section({ allow: list(rulesSchema) }),

@@ -25,17 +25,32 @@ export function configReader(path: string): () => Config {
 /** The file need not exist. A mistake is named by line and key, and no value that could be a key is repeated. */
 export function readConfig(path: string): Config {
   const file = new ConfigFile(path)
-  return checkSettings(file.value(), (keys, problem) => file.invalid(file.lineOf(keys), problem))
+  const parsed = configSchema.safeParse(file.value())
+  if (parsed.success) return parsed.data
+  const { keys, problem } = mistakeOf(parsed.error.issues[0] as z.core.$ZodIssue)
+  throw file.invalid(file.lineOf(keys), problem)
 }
 
-export function checkSettings(value: unknown, invalid: (keys: string[], problem: string) => HutchError): Config {
-  const parsed = configSchema.safeParse(value)
-  if (parsed.success) return parsed.data
-  const issue = parsed.error.issues[0] as z.core.$ZodIssue
+export interface Mistake {
+  keys: string[]
+  problem: string
+}
+
+export function mistakesIn(value: unknown): Mistake[] {
+  const issues = configSchema.safeParse(value).error?.issues ?? []
+  const oneKeyEach = (issue: z.core.$ZodIssue): z.core.$ZodIssue[] =>
+    issue.code === 'unrecognized_keys' ? issue.keys.map((key) => ({ ...issue, keys: [key] })) : [issue]
+  return issues.flatMap(oneKeyEach).map(mistakeOf)
+}
+
+function mistakeOf(issue: z.core.$ZodIssue): Mistake {
   const unknown = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : []
   const keys = [...issue.path.map(String), ...unknown]
   const message = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message
-  throw invalid(keys, `${keys.join('.') || 'the file'}${unknown.length > 0 ? ' is not a setting' : `: ${message}`}.`)
+  return {
+    keys,
+    problem: `${keys.join('.') || 'the file'}${unknown.length > 0 ? ' is not a setting' : `: ${message}`}.`,
+  }
 }
 
 export const SETTINGS_HINT = 'docs/configuration.md lists the settings.'

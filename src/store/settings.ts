@@ -1,10 +1,10 @@
 // Listing and changing the settings of config.yaml, with its comments and its order kept.
 import { existsSync, realpathSync } from 'node:fs'
-import { type Document, isCollection, isMap, isNode, isScalar, parseDocument, YAMLMap } from 'yaml'
+import { type Document, isAlias, isCollection, isMap, isNode, isScalar, parseDocument, visit, YAMLMap } from 'yaml'
 import { HutchError } from '../protocol/errors.js'
 import { inline } from '../protocol/plain-text.js'
 import type { Setting, SettingChange } from '../protocol/settings-api.js'
-import { ConfigFile, checkSettings, readConfig, SETTINGS_HINT } from './config.js'
+import { ConfigFile, mistakesIn, readConfig, SETTINGS_HINT } from './config.js'
 import { writePrivate } from './flush.js'
 
 const invalid = (problem: string): HutchError => new HutchError('invalid_argument', inline(problem), SETTINGS_HINT)
@@ -22,15 +22,25 @@ export class Settings {
     }))
   }
 
-  /** Makes all of the changes, or none if the file would then have a mistake. */
+  /** Makes all of the changes, or none if one is a mistake. The file's other mistakes can so be mended one by one. */
   change(changes: SettingChange[]): void {
     const file = new ConfigFile(this.path)
+    const known = mistakesIn(file.value()).map(({ problem }) => problem)
+    const changed: string[] = []
     for (const { key, yaml } of changes) {
       const keys = typeof key === 'string' ? splitKey(key) : key
+      refuseAliases(file, keys)
+      changed.push(keys.join('.'))
       if (yaml === null) remove(file.document, keys)
       else set(file.document, keys, yaml)
     }
-    checkSettings(file.value(), (_, problem) => invalid(problem))
+    const mistake = mistakesIn(file.value()).find(
+      ({ keys, problem }) => changed.includes(keys.join('.')) || !known.includes(problem),
+    )
+    if (mistake) throw invalid(mistake.problem)
+    const model = file.document.get('model')
+    if (changed.includes('model') && typeof model === 'string' && !/^[^/]+\/./.test(model))
+      throw invalid('model: must be provider/model.')
     // It may be a link into someone's dotfiles.
     writePrivate(existsSync(this.path) ? realpathSync(this.path) : this.path, file.document.toString({ lineWidth: 0 }))
   }
@@ -43,6 +53,23 @@ function splitKey(key: string): string[] {
   const parts = key.trim().match(/"[^"]+"|[^."]+/g) ?? []
   if (parts.length === 0 || parts.join('.') !== key.trim()) throw invalid(`"${key}" is not the name of a setting.`)
   return parts.map((part) => part.replaceAll('"', ''))
+}
+
+/** A change in or to a part that YAML shares would change, or lose, the settings of another place. */
+function refuseAliases(file: ConfigFile, keys: string[]): void {
+  const along = keys.map((_, depth) => file.document.getIn(keys.slice(0, depth + 1), true))
+  const target = along.at(-1)
+  let isShared = along.slice(0, -1).some((node) => isAlias(node) || (isNode(node) && node.anchor))
+  if (isNode(target)) {
+    visit(target, {
+      Value(_, node) {
+        isShared ||= node.anchor !== undefined
+      },
+    })
+  }
+  if (!isShared) return
+  const message = `${inline(keys.join('.'))} is shared through an alias of YAML, near line ${file.lineOf(keys)}.`
+  throw new HutchError('conflict', message, `Change it in ${file.path} with an editor.`)
 }
 
 function set(document: Document, keys: string[], yaml: string): void {

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { Session } from 'hutch'
+import { Sandbox, Session } from 'hutch'
 import { expect, test } from 'vitest'
 import { contentsOf, folderWith } from '../support/folders.js'
 import { sh, turn } from '../support/hutch.js'
@@ -109,14 +109,35 @@ test('the CLI lists checkpoints, rewinds and forks', async () => {
 
 test('attempts are shown side by side with their checks, and the one that is chosen is applied', async () => {
   const dir = folderWith({ name: '' })
-  const prompt = provider.script({ calls: [['run_command', { command: 'uname -n > name' }]] }, { text: 'Named.' })
+  const prompt = provider.script({ calls: [['run_command', { command: 'uname -n > name' }]] }, { text: '名前を付けた' })
   const args = ['run', prompt, '--dir', dir, '--backend', backend, '--approve', 'all', '--attempts', '2']
   const run = client.terminal([...args, '--check', 'touch litter; echo wrong; exit 3'], { NO_COLOR: '1' })
   await expect.poll(() => run.stdout, { timeout: 200_000 }).toContain('Apply which attempt?')
   expect(run.stdout).toMatch(/Attempt 1 .*│ Attempt 2 .*\s+Check FAILED with code 3 +│ Check FAILED/)
+  const dividerAfter = (start: string) =>
+    run.stdout
+      .split('\n')
+      .find((line) => line.startsWith(start))
+      .indexOf('│')
+  expect(dividerAfter('名前を付けた') + 6).toBe(dividerAfter('Attempt 1'))
   const [, first, second] = /^\+(\w{12}) +│ \+(\w{12})/m.exec(run.stdout)
   run.child.stdin.write('2\n')
   expect([(await run.done).code, first === second, contentsOf(dir)]).toEqual([0, false, { name: `${second}\n` }])
+})
+
+test("Ctrl-C during a check takes the check's changes back too", async () => {
+  const prompt = provider.script({ calls: [['run_command', { command: 'touch work' }]] }, { text: 'Done.' })
+  const args = ['run', prompt, '--dir', folderWith(), '--backend', backend, '--approve', 'all', '--attempts', '1']
+  const run = client.terminal([...args, '--check', 'touch litter; sleep 600'], { NO_COLOR: '1' })
+  await expect.poll(() => run.stdout).toContain('Tokens')
+  const [{ id, sandboxId }] = await Session.list(connection)
+  const { files } = await Sandbox.find(sandboxId, connection)
+  await expect.poll(() => files.exists('litter')).toBe(true)
+  run.child.stdin.write('\x03')
+  expect((await run.done).stdout).toContain('Attempt 1')
+  await using attempt = await Session.resume(id, connection)
+  await sh(attempt, 'touch .hutch-0123456789ab.part')
+  expect((await attempt.diff()).files.map(({ path }) => path)).toEqual(['work'])
 })
 
 test('removing the sessions removes their checkpoints', async () => {

@@ -100,6 +100,36 @@ test('eight forks each have their own entropy, in the kernel and in every interp
   expect([values.length, new Set(values).size]).toEqual([72, 72])
 })
 
+test('an interpreter that is running gets the variables of its fork, and loses a secret that is taken away', async () => {
+  const cells = {
+    python: 'import os; print(os.environ["A"], os.environ.get("KEY", "none")[:5])',
+    javascript: 'console.log(process.env.A, (process.env.KEY ?? "none").slice(0, 5))',
+    bash: 'echo "$A" $(echo "$KEY"none | head -c 5)',
+  }
+  const look = async (sandbox: Sandbox) =>
+    Promise.all(
+      Object.entries(cells).map(
+        async ([language, code]) => (await sandbox.runCode(code, { language, timeoutMs: 0 })).stdout,
+      ),
+    )
+  const parent = await create({ envs: { A: '1' }, secrets: { KEY: { value: 'secret', hosts: ['a.test'] } } })
+  expect(await look(parent)).toEqual(Array(3).fill('1 hutch\n'))
+  const fork = await parent.fork({ envs: { A: `"it's" \\ 🤣` }, secrets: { KEY: null } })
+  expect(await look(fork)).toEqual(Array(3).fill(`"it's" \\ 🤣 none\n`))
+})
+
+test('a stop of the daemon during a write leaves no unfinished file', async () => {
+  const sandbox = await create()
+  async function* stalled() {
+    yield 'start'
+    await new Promise(() => {})
+  }
+  const writing = sandbox.files.write('folder/file', stalled()).catch(() => 'failed')
+  await expect.poll(() => sh(sandbox, 'ls -A folder; true')).toContain('.part')
+  await restartDaemon('SIGTERM')
+  expect([await writing, await sh(sandbox, 'ls -A folder')]).toEqual(['failed', ''])
+})
+
 test('forks are independent, can be forked, and outlive their parents', async () => {
   const parent = await busy({ envs: { A: 'a' }, metadata: { team: 'x' } })
   const child = await parent.fork({ envs: { B: 'b' } })

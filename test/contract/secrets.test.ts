@@ -125,6 +125,14 @@ test('an echo of the secret is masked: in headers, in a login, compressed, or cu
   expect(await sh(sandbox, `curl -sS ${API}/strange`)).toContain('cannot search for secrets')
 })
 
+test('a client that is slow to begin its TLS gets the secret and the mask all the same', async () => {
+  const program = `import os, socket, ssl, time
+plain = socket.create_connection(("127.0.0.1", ${secure.port})); time.sleep(1)
+tls = ssl.create_default_context().wrap_socket(plain, server_hostname="127.0.0.1")
+tls.sendall(f"GET /echo HTTP/1.0\\r\\nX-Key: {os.environ['TOKEN']}\\r\\n\\r\\n".encode()); print(tls.recv(999))`
+  expect(await sh(sandbox, 'python3', { stdin: program })).toContain(`Hi ${stars}`)
+})
+
 test('a WebSocket gets the secret, and its echo is masked', async () => {
   const program = `require('https').get('${API}', { headers: { 'x-key': process.env.TOKEN, connection: 'upgrade', upgrade: 'websocket',
     'sec-websocket-version': 13, 'sec-websocket-key': '${btoa('0123456789abcdef')}' } }).on('upgrade', (_, socket, head) => {
@@ -203,6 +211,11 @@ test('a fork has the secret, a snapshot has not, and the audit log has only its 
   const { stdout } = await client.cli(['audit', '--json'])
   expect(stdout).toContain('TOKEN is bound to this host')
   expect(stdout + JSON.stringify(await fork.info())).not.toContain(value)
+})
+
+test('a value that is given as a host is refused, and not repeated', async () => {
+  const error = await create({ secrets: { BAD: { value, hosts: ['ghp_slipped'] } } }).catch((error) => error)
+  expect(error.message).toMatch(/^(?!.*slipped).*hosts.0: That is not a host/)
 })
 
 test('a value that no header can hold is refused, and not repeated', async () => {

@@ -167,6 +167,16 @@ describe('a turn gets its key from', () => {
     expect(JSON.stringify(error)).not.toContain(key)
   })
 
+  test('no cloud while connectivity is offline', async () => {
+    configure(home, 'aws:plain')
+    await succeeds(home.cli(['config', 'set', 'connectivity', 'offline']))
+    const before = aws.requests.length
+    expect([(await turnWith(awsVariables)).error.message, aws.requests.length]).toEqual([
+      expect.stringContaining('offline'),
+      before,
+    ])
+  })
+
   test('Vault with no variable, by a stored token that goes only to the stored address', async () => {
     const thief = await site()
     await succeeds(home.cli(['creds', 'set', 'vault-token'], { stdin: 'dummy' }))
@@ -216,6 +226,23 @@ test('with no keystore a value goes to a private file, with a warning, and migra
     (await home.cli(['creds', 'list', '--check'])).code,
     (await home.cli(['creds', 'remove', 'anthropic'])).code,
   ]).toEqual([1, 4])
+})
+
+test('a credential whose keystore has gone can be replaced', async () => {
+  const home = new Home(await startKeystore())
+  await succeeds(home.cli(['creds', 'set', 'openai'], { stdin: key }))
+  await succeeds(home.cli(['stop']))
+  delete home.env.DBUS_SESSION_BUS_ADDRESS
+  expect((await home.cli(['creds', 'set', 'openai'], { stdin: key })).stderr).toContain('--store file')
+  const replaced = await home.cli(['creds', 'set', 'openai', '--store', 'file'], {
+    stdin: key,
+    env: { OPENAI_BASE_URL: provider.url },
+  })
+  expect(replaced).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/unencrypted.*keystore:openai is forgotten/),
+  })
+  expect(read(home, 'config.yaml')).toContain(`apiKey: file:openai\n    baseUrl: ${provider.url}`)
 })
 
 test('a secret that is a stored credential is read again after a restart', async () => {
@@ -271,6 +298,15 @@ describe('hutch init', () => {
       model: 'mine/team/big',
       apiKey: 'file:mine',
     })
+
+    const keyless = await site({
+      '/': (_, response) =>
+        response
+          .writeHead(200, { 'content-type': 'text/event-stream' })
+          .end('data: {"choices":[{"delta":{},"finish_reason":"stop"}]}\n\n'),
+    })
+    await succeeds(home.cli(flags.with(4, keyless.url), { stdin: '' }))
+    expect(read(home, 'config.yaml')).not.toContain('apiKey')
   })
 })
 
@@ -291,6 +327,18 @@ describe('hutch config', () => {
       stderr: expect.stringContaining('config.yaml:3'),
     })
     expect((await home.cli(['config', 'get', 'absent'])).code).toBe(4)
+  })
+
+  test('set mends one of two mistakes, and leaves what YAML shares to an editor', async () => {
+    const home = new Home()
+    home.configure('one: 1\ntwo: 2\nproviders:\n  a: &same { baseUrl: "http://a.test" }\n  b: *same\n')
+    for (const name of ['one', 'two']) await succeeds(home.cli(['config', 'unset', name]))
+    for (const args of [
+      ['set', 'providers.b.thinking', 'low'],
+      ['unset', 'providers.a'],
+    ]) {
+      expect((await home.cli(['config', ...args])).stderr).toContain('shared through an alias')
+    }
   })
 
   test('set keeps comments, refuses a mistake with nothing changed, and mends a file that has one', async () => {

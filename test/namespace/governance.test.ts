@@ -60,6 +60,18 @@ describe('budgets', () => {
     expect(await raised.spending()).toMatchObject({ requests: 3, tokens: 3600, costUsd: expect.closeTo(0.018) })
   })
 
+  test('a provider that reports no usage is held to an estimate', async () => {
+    await using session = await home.open({ model: 'openai/home-made', budget: { tokens: 10 } })
+    const chunk = { choices: [{ index: 0, delta: { content: 'Hi.' }, finish_reason: 'stop' }] }
+    provider.faults.push((response) =>
+      response
+        .writeHead(200, { 'content-type': 'text/event-stream' })
+        .end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`),
+    )
+    expect((await turn(session, 'Hi')).ofKind('notice')).toMatchObject([{ text: expect.stringContaining('estimates') }])
+    expect((await turn(session, answer())).error).toMatchObject({ code: 'budget_exceeded' })
+  })
+
   test('forks that ask at once cannot all have the last request', async () => {
     await using session = await home.open({ budget: { requests: 1 } })
     await using fork = await session.fork()

@@ -48,7 +48,7 @@ test('tools appear as server__tool, and the rule of each is kept on the host', a
     '--ask',
     'send_*',
     '--deny',
-    'delete_all',
+    'mail__delete_all',
   ]
   expect(await succeeds(home.cli(['mcp', 'add', 'mail', mail.url, '--token', 'env:MAIL_TOKEN', ...rules]))).toMatch(
     /ready, 5 tools.*mail__send_mail +ask/s,
@@ -86,7 +86,7 @@ test('tools appear as server__tool, and the rule of each is kept on the host', a
       'allowed *: allow',
       'allowed send_*: ask',
       'denied send_*: ask',
-      'denied delete_all: deny',
+      'denied mail__delete_all: deny',
       'denied not in tools',
     ],
     ...['denied no such tool', 'allowed *: allow'],
@@ -130,6 +130,15 @@ test('after a restart of the server the broker reconnects unaided, and nothing r
   expect(mock.calls.map(([name, { n = name }]) => n).sort()).toEqual([0, 1, 2, 3, 4, 'crash'])
 })
 
+test('a call that is refused, or whose stream ends with no answer, fails at once and keeps its session', async () => {
+  const mock = await McpMock.start()
+  const { call } = await toolboxOf(homeWith({ mcp: { servers: { s: { url: mock.url } } } }))
+  mock.faults.set(mock.path, (response) => response.writeHead(400).end('A title is needed'))
+  expect((await call('s__echo')).output).toContain('answered 400: A title is needed')
+  mock.faults.set(mock.path, (response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end())
+  expect([(await call('s__echo')).output, mock.calls]).toEqual([expect.stringContaining('ended with no answer'), []])
+})
+
 test('five calls at once with an expired token make one refresh, whose token outlasts a restart', async () => {
   const mock = await McpMock.start('oauth')
   const home = homeWith({})
@@ -149,6 +158,8 @@ test('five calls at once with an expired token make one refresh, whose token out
 
   expect([await succeeds(home.cli(['mcp', 'list'])), mock.refreshes]).toEqual([expect.stringContaining('ready'), 1])
   mock.expire('access')
+  mock.faults.set('/oauth/token', (response) => response.writeHead(429).end('{"error":"too_many_requests"}'))
+  expect(await succeeds(home.cli(['mcp', 'list']))).toContain('down')
   expect([await succeeds(home.cli(['mcp', 'list'])), mock.refreshes]).toEqual([expect.stringContaining('ready'), 2])
   mock.expire('access', 'refresh')
   expect((await home.cli(['mcp', 'list'])).stderr).toContain('hutch mcp login s')

@@ -16,6 +16,8 @@ export class McpMock {
   /** Every token and code that it has given out. */
   readonly issued: string[] = []
   readonly path = `/mcp-${randomUUID()}`
+  /** Each answers the next request to its path in place of the server. */
+  readonly faults = new Map<string, (response) => void>()
   refreshes = 0
   requests = 0
   origin = ''
@@ -67,6 +69,8 @@ export class McpMock {
     const { pathname, searchParams: query } = new URL(request.url, origin)
     const json = (status: number, body: object, headers = {}) =>
       response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body))
+    const fault = this.faults.get(pathname)
+    if (this.faults.delete(pathname)) return fault(response)
     switch (pathname) {
       case '/about':
         return json(200, { resource: this.url, authorization_servers: [origin] })
@@ -126,7 +130,7 @@ export class McpMock {
     server.setRequestHandler(ListToolsRequestSchema, ({ params }) => ({
       tools: (params?.cursor ? TOOLS.slice(2) : TOOLS.slice(0, 2)).map((name) => ({
         name,
-        inputSchema: { type: 'object' },
+        inputSchema: name === 'odd.name' ? {} : { type: 'object' },
       })),
       nextCursor: params?.cursor ? undefined : 'more',
     }))

@@ -97,6 +97,7 @@ export class Provider {
           ...(text !== undefined && { content: text }),
           ...(toolCalls && { toolCalls }),
           ...(thinking && { reasoning: thinking, reasoningSignature: signatureOf(thinking) }),
+          usage: { input_tokens: 10, output_tokens: 5, prompt_tokens: 10, completion_tokens: 5 },
           ...response,
         },
         ...fixture,

@@ -188,7 +188,8 @@ describe('profiles', () => {
     const pinned = configOf('providers:\n  openai:\n    baseUrl: https://gateway.invalid/v1\n')
     expect((await resolveTarget('openai/x', pinned, variables)).baseUrl).toBe('https://gateway.invalid/v1')
     const stored = configOf('providers: { openai: { apiKey: "file:mine" } }')
-    expect(await resolveTarget('openai/x', stored, variables, async () => 'kept')).toMatchObject({
+    await expect(resolveTarget('openai/x', stored, variables)).rejects.toThrow('OPENAI_BASE_URL is set')
+    expect(await resolveTarget('openai/x', stored, {}, async () => 'kept')).toMatchObject({
       baseUrl: 'https://api.openai.com/v1',
       key: { value: 'kept' },
     })

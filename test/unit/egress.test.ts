@@ -1,4 +1,5 @@
 // The guards of egress, as pure functions and against listeners of the test's own.
+
 import { once } from 'node:events'
 import { Readable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
@@ -9,6 +10,7 @@ import { NO_GRANT } from '../../src/broker/egress/grant.js'
 import { Policy } from '../../src/broker/egress/policy.js'
 import { findRoute } from '../../src/broker/egress/route.js'
 import { checkingServerName, serverNames } from '../../src/broker/egress/server-name.js'
+import { maskFrames } from '../../src/broker/egress/upgrade.js'
 import { Mask } from '../../src/broker/mask.js'
 import { isPublic } from '../../src/broker/outbound/addresses.js'
 import { Outbound } from '../../src/broker/outbound/outbound.js'
@@ -193,6 +195,19 @@ test('a stream is masked as the whole would be, wherever it is cut', async () =>
         for (const secret of secrets) expect(masked).not.toContain(secret)
       },
     ),
+  )
+})
+
+test('each frame of a WebSocket is masked and passed on whole, also if it ends as a secret begins', () => {
+  const frame = (text) =>
+    Buffer.concat([Buffer.of(0x81, ...(text.length < 126 ? [text.length] : [126, 0, text.length])), Buffer.from(text)])
+  const framesOf = (secret) => Buffer.concat(['', `${'x'.repeat(130)}${secret}`, secret, 'ping'].map(frame))
+  fc.assert(
+    fc.property(fc.array(fc.nat()), (points) => {
+      const masking = maskFrames(new Mask(['ghp_secret']))
+      for (const piece of cut(framesOf('ghp_secret'), points)) masking.write(piece)
+      expect(masking.read()).toEqual(framesOf('*'.repeat(10)))
+    }),
   )
 })
 

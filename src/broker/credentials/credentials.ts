@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { deadline } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
+import { canonicalHost, isLoopbackHost } from '../../protocol/hosts.js'
 import type { Variables } from '../../protocol/network-api.js'
 import { inline } from '../../protocol/plain-text.js'
 import { parseReference, type SourceName, STORE_NAMES, type StoreName } from '../../protocol/references.js'
@@ -41,7 +42,13 @@ export class Credentials {
     const { source, name } = parseReference(this.find(reference) ?? reference) ?? {}
     using limit = deadline(READ_MS, new HutchError('timeout', 'its store does not answer', 'Try again.'))
     const read = (inner: string): Promise<string> => this.read(inner, variables)
-    const context = { variables, settings: this.config().credentials, fetch: this.fetch, read, signal: limit.signal }
+    const context = {
+      variables,
+      settings: this.config().credentials,
+      fetch: this.#fetchFor(source),
+      read,
+      signal: limit.signal,
+    }
     const value =
       source && name && (await this.#sources[source].read(name, context).catch(failed(`${reference} cannot be read`)))
     if (value?.trim()) return value.trim()
@@ -82,15 +89,31 @@ export class Credentials {
     return { reference, ...(reference.startsWith('file:') && { warning }) }
   }
 
-  /** Returns whether there was one. */
-  async remove(reference: string): Promise<boolean> {
-    const found = this.find(reference) ?? reference
-    const { source, name = '' } = parseReference(found) ?? {}
+  /** Nothing if there was none. One whose store does not answer is forgotten all the same, with a warning. */
+  async remove(reference: string): Promise<StoredCredential | undefined> {
+    const found = this.find(reference)
+    const { source, name = '' } = parseReference(found ?? '') ?? {}
     const store = STORE_NAMES.find((one) => one === source)
-    const wasThere = store && (await this.#stores[store].remove(name).catch(failed(`${found} cannot be removed`)))
-    const wasKnown = this.find(found) !== undefined
+    if (!found || !store) return undefined
+    const warning = await this.#stores[store].remove(name).then(
+      () => undefined,
+      (error) => `${found} is forgotten, but its value is still there: ${reasonOf(error)}.`,
+    )
     this.db.run('DELETE FROM credentials WHERE reference = ?', found)
-    return Boolean(wasThere) || wasKnown
+    return { reference: found, warning }
+  }
+
+  /** Offline, only a Vault on this machine is asked. The clouds' own ways to log in cannot be held to that. */
+  #fetchFor(source: SourceName | undefined): Fetch {
+    if (this.config().connectivity !== 'offline') return this.fetch
+    const offline = new HutchError(
+      'credential_error',
+      `Connectivity is offline, so ${source} is not asked.`,
+      'Store the value with "hutch creds set".',
+    )
+    if (source === 'aws' || source === 'azure') throw offline
+    return (url, init) =>
+      isLoopbackHost(canonicalHost(new URL(`${url}`).hostname) ?? '') ? this.fetch(url, init) : Promise.reject(offline)
   }
 }
 

@@ -27,9 +27,7 @@ export function file(path: string): CredentialStore {
     write: async (name, value) => save(load().set(name, value)),
     async remove(name) {
       const values = load()
-      if (!values.delete(name)) return false
-      save(values)
-      return true
+      if (values.delete(name)) save(values)
     },
   }
 }

@@ -6,7 +6,8 @@ import { type CredentialStore, sourceError } from './source.js'
 /** A locked keystore asks for its password on the screen, where there may be nobody. */
 const PATIENCE_MS = 30_000
 
-const HINT = 'Unlock it. If it was started after the daemon, run "hutch stop". Or use a file, with --store file.'
+const HINT =
+  'Unlock it. If it was started after the daemon, run "hutch stop". Or use "hutch creds set NAME --store file".'
 
 /** The Secret Service on Linux, and the Keychain on macOS. Each home has entries of its own. */
 export function keystore(home: string): CredentialStore {
@@ -24,6 +25,6 @@ export function keystore(home: string): CredentialStore {
   return {
     read: async (name) => (await withEntry(name, (entry) => entry.getPassword())) ?? undefined,
     write: (name, value) => withEntry(name, (entry) => entry.setPassword(value)),
-    remove: (name) => withEntry(name, (entry) => entry.deleteCredential()),
+    remove: async (name) => void (await withEntry(name, (entry) => entry.deleteCredential())),
   }
 }

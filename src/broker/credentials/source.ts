@@ -23,8 +23,7 @@ export interface CredentialSource {
 /** A source that Hutch writes to as well. */
 export interface CredentialStore extends CredentialSource {
   write(name: string, value: string): Promise<void>
-  /** Returns whether there was one. */
-  remove(name: string): Promise<boolean>
+  remove(name: string): Promise<void>
 }
 
 /** `problem` ends a sentence that begins with the reference. */

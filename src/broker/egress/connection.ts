@@ -5,24 +5,23 @@ import type { Duplex } from 'node:stream'
 import { TLSSocket } from 'node:tls'
 import { onAbort } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
-import { canonicalHost, type Destination, formatPattern, isLoopbackHost, WEB_PORTS } from '../../protocol/hosts.js'
+import { canonicalHost, type Destination, formatPattern, isLoopbackHost } from '../../protocol/hosts.js'
 import type { Auditor } from '../../store/audit.js'
 import type { Authority } from './authority.js'
-import { type Exchange, forward, headersOf, join, upgrade } from './exchange.js'
+import { type Exchange, forward, headersOf, MAX_HEAD_BYTES } from './exchange.js'
 import type { Gate } from './gate.js'
-import { peek } from './guest-socket.js'
+import { join } from './guest-socket.js'
 import { addressOf, MALFORMED, parseUrl, refuse, refuseOn, type Tunnel } from './messages.js'
 import type { Rule } from './policy.js'
+import { whatIsSpoken } from './protocols.js'
 import type { Carriage, Route } from './route.js'
 import { type Headers, SecretRefusal, type Secrets } from './secrets.js'
-import { checkingServerName, TLS_HANDSHAKE } from './server-name.js'
+import { checkingServerName } from './server-name.js'
+import { GuestRequest, upgrade } from './upgrade.js'
 
 /** Requests that a client has sent ahead on one connection. */
 const MAX_PIPELINED = 64
 const MAX_ROUTES = 32
-
-/** How long a client that might speak HTTP is waited for. In some protocols the server speaks first. */
-const FIRST_BYTES_MS = 3000
 
 export interface Checkpost {
   gate: Gate
@@ -63,18 +62,18 @@ export class Connection {
   async #tunnel(destination: Destination, onOpen: () => void): Promise<void> {
     const { socket, post } = this
     const route = await this.#admit(destination, 'bytes')
-    const hasSecrets = post.secrets.areBoundTo(destination)
-    if (hasSecrets) {
+    const { signal } = this.#closed
+    const carry = (server: Duplex): void =>
+      join(socket, server, { up: checkingServerName((name) => this.#requireName(destination, name)) })
+    if (!post.secrets.areBoundTo(destination)) {
+      const server = await route.open(signal)
       onOpen()
-      // Nothing passes unread on the ports of the web, or a guest could wait its way around the mask.
-      if (WEB_PORTS.includes(destination.port)) return this.#lookInto(route, destination.port === 443)
-      const start = await peek(socket, FIRST_BYTES_MS)
-      const isEncrypted = start[0] === TLS_HANDSHAKE && start[1] === 3
-      if (isEncrypted || HTTP_START.test(start.toString('latin1'))) return this.#lookInto(route, isEncrypted)
+      return carry(server)
     }
-    const server = await route.open(this.#closed.signal)
-    if (!hasSecrets) onOpen()
-    join(socket, server, { up: checkingServerName((name) => this.#requireName(destination, name)) })
+    onOpen()
+    const spoken = await whatIsSpoken(socket, route, signal).catch((error) => void socket.destroy(error))
+    if (typeof spoken === 'string') await this.#lookInto(route, spoken === 'tls')
+    else if (spoken) carry(spoken)
   }
 
   /** Reads the requests in a tunnel, so that they can be given secrets. */
@@ -91,7 +90,12 @@ export class Connection {
   }
 
   #serveHttp(stream: Duplex, tunnel: Tunnel | undefined): void {
-    const server = createServer({ maxHeaderSize: 64 * 1024, requireHostHeader: false, keepAliveTimeout: 0 })
+    const server = createServer({
+      IncomingMessage: GuestRequest,
+      maxHeaderSize: MAX_HEAD_BYTES,
+      requireHostHeader: false,
+      keepAliveTimeout: 0,
+    })
     const takeOver = (head: Buffer, work: () => Promise<void>): void => {
       stream.unshift(head)
       work().catch((error) => refuseOn(stream, error))
@@ -103,6 +107,8 @@ export class Connection {
         .catch((error) => refuse(response, error))
         .finally(() => this.#pending--)
     })
+    // The server decides whether the body is wanted.
+    server.on('checkContinue', (request, response) => server.emit('request', request, response))
     server.on('upgrade', (request, _, head) =>
       takeOver(head, async () => upgrade(request, stream, await this.#prepare(request, tunnel))),
     )
@@ -157,7 +163,10 @@ export class Connection {
     // Idle for less long than servers are, so that a request seldom meets a connection that is being closed.
     const agent = Object.assign(new Agent({ keepAlive: true, maxSockets: 4, timeout: 4000 }), {
       createConnection(_: unknown, done: (error: Error | null, socket?: Duplex) => void): undefined {
-        route.open(signal, { tls: isEncrypted }).then((socket) => done(null, socket), done)
+        // One that its server has ended must leave the pool.
+        route
+          .open(signal, { tls: isEncrypted })
+          .then((socket) => done(null, Object.assign(socket, { allowHalfOpen: false })), done)
       },
     })
     onAbort(signal, () => agent.destroy())
@@ -184,8 +193,6 @@ export class Connection {
     )
   }
 }
-
-const HTTP_START = /^(GET|HEA|POS|PUT|PAT|DEL|OPT|TRA|PRO|MKC|COP|MOV|LOC|UNL|REP|SEA|QUE)/
 
 const TOO_MANY_HOSTS = new HutchError(
   'limit_exceeded',

@@ -1,6 +1,13 @@
 // One HTTP request of a guest and its response. Bodies pass as streams, and a redirect is the guest's to follow.
-import { type Agent, type ClientRequest, type IncomingMessage, request, type ServerResponse } from 'node:http'
-import type { Duplex, Transform } from 'node:stream'
+import {
+  type Agent,
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingMessage,
+  request,
+  type ServerResponse,
+} from 'node:http'
+import type { Transform } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import * as zlib from 'node:zlib'
 import { HutchError } from '../../protocol/errors.js'
@@ -20,11 +27,19 @@ export interface Exchange {
   mask: Mask | undefined
 }
 
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade)$/i
+
+export const MAX_HEAD_BYTES = 64 * 1024
+
+/** It takes an empty body too. One that is cut short shows as that in HTTP. */
+const gunzip = (): Transform => zlib.createGunzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH })
+
+/** Sends a message's head now. `flushHeaders` would garble the bytes of a header that is not ASCII. */
+const flushHead = (message: OutgoingMessage): unknown => message.write(Buffer.alloc(0))
 
 const DECODERS = new Map<string, () => Transform>([
-  ['gzip', zlib.createGunzip],
-  ['x-gzip', zlib.createGunzip],
+  ['gzip', gunzip],
+  ['x-gzip', gunzip],
   ['deflate', zlib.createInflate],
   ['br', zlib.createBrotliDecompress],
 ])
@@ -36,36 +51,68 @@ export function headersOf({ rawHeaders }: IncomingMessage): Headers {
 const without = (headers: Headers, ...patterns: RegExp[]): Headers =>
   headers.filter(([name]) => !patterns.some((pattern) => pattern.test(name)))
 
-function send({ method }: IncomingMessage, exchange: Exchange, own: Headers = []): ClientRequest {
+/** Begins the request to the server. `onError` hears of it if that ends with no answer. */
+export function send(
+  incoming: IncomingMessage,
+  exchange: Exchange,
+  own: Headers,
+  onError: (error: HutchError) => void,
+): ClientRequest {
   const { route, agent, path, headers, mask } = exchange
   // What is compressed cannot be masked.
   const plain: Headers = mask
     ? [...without(headers, /^(accept-encoding|sec-websocket-extensions)$/i), ['Accept-Encoding', 'identity']]
     : headers
+  // Node would send a request that has no body in chunks.
+  const isFramed = incoming.headers['content-length'] || incoming.headers['transfer-encoding']
+  const length =
+    isFramed || /^(GET|HEAD|DELETE|OPTIONS|TRACE)$/.test(incoming.method ?? '') ? [] : [['Content-Length', '0']]
   const login = Object.entries(route.forwardProxy ? proxyLogin(route.forwardProxy) : {})
   const authority = formatPattern(route.destination).replace(/:80$/, '')
-  return request({
-    method,
+  const upstream = request({
+    method: incoming.method,
     agent,
     path: route.forwardProxy ? `http://${authority}${path}` : path,
-    headers: [...without(plain, HOP_BY_HOP), ...own, ...login].flat(),
+    headers: [...lengthLast(without(plain, HOP_BY_HOP)), ...length, ...own, ...login].flat(),
+    maxHeaderSize: MAX_HEAD_BYTES,
+    // As forgiving as the guest's own client would be. The response is written anew, so nothing can be smuggled in it.
+    insecureHTTPParser: true,
   })
+  const fail = (cause: unknown): void =>
+    onError(cause instanceof HutchError ? cause : failure(route.destination, cause))
+  const onClose = (): void => fail(new Error('it hung up with no answer'))
+  const onAnswer = (): unknown => upstream.off('close', onClose)
+  return upstream.on('error', fail).on('close', onClose).on('response', onAnswer)
+}
+
+/** Once Node has seen a length, it garbles a Content-Disposition that is not ASCII. */
+function lengthLast(headers: Headers): Headers {
+  const length = headers.find(([name]) => /^content-length$/i.test(name))
+  return [...without(headers, /^content-length$/i), ...(length ? [length] : [])]
 }
 
 export function forward(incoming: IncomingMessage, outgoing: ServerResponse, exchange: Exchange): Promise<void> {
   return new Promise((resolve, reject) => {
-    const upstream = send(incoming, exchange, [['Connection', 'keep-alive']])
-    upstream.on('error', (error) =>
-      reject(error instanceof HutchError ? error : failure(exchange.route.destination, error)),
+    let answer: IncomingMessage | undefined
+    // What a server sends after a whole response does that no harm.
+    const upstream = send(
+      incoming,
+      exchange,
+      [['Connection', 'keep-alive']],
+      (error) => answer?.complete || reject(error),
     )
-    upstream.on('response', (response) => respond(incoming, response, outgoing, exchange.mask).then(resolve, reject))
+    upstream.on('response', (response) => {
+      answer = response
+      respond(incoming, response, outgoing, exchange.mask).then(resolve, reject)
+    })
+    if (incoming.headers.expect) flushHead(upstream.on('continue', () => outgoing.writeContinue()))
     outgoing.once('close', () => outgoing.writableFinished || upstream.destroy())
     // A server may answer without reading all of the request.
     incoming.pipe(upstream.once('close', () => incoming.unpipe().resume()))
   })
 }
 
-async function respond(
+export async function respond(
   { method }: IncomingMessage,
   response: IncomingMessage,
   outgoing: ServerResponse,
@@ -73,13 +120,18 @@ async function respond(
 ): Promise<void> {
   const { statusCode = 502, statusMessage = '', headers: given } = response
   const hasBody = method !== 'HEAD' && ![204, 304].includes(statusCode) && given['content-length'] !== '0'
-  const decoders =
-    mask && hasBody ? decodersFor(`${given['content-encoding'] ?? ''},${given['transfer-encoding'] ?? ''}`) : []
-  const stale = decoders.length > 0 ? /^(transfer-encoding|content-(encoding|length))$/i : /^transfer-encoding$/i
+  const encodings = `${given['content-encoding'] ?? ''},${given['transfer-encoding'] ?? ''}`
+  const decoders = mask && hasBody ? decodersFor(encodings) : []
+  const stale = [
+    /^transfer-encoding$/i,
+    ...(decoders.length > 0 ? [/^content-encoding$/i] : []),
+    ...(decoders.length > 0 || given['transfer-encoding'] ? [/^content-length$/i] : []),
+  ]
   const hide = (text: string): string => mask?.text(text, 'latin1') ?? text
+  const headers = lengthLast(without(headersOf(response), HOP_BY_HOP, ...stale))
   outgoing.sendDate = false
-  outgoing.writeHead(statusCode, hide(statusMessage), without(headersOf(response), HOP_BY_HOP, stale).flat().map(hide))
-  outgoing.flushHeaders()
+  outgoing.writeHead(statusCode, hide(statusMessage), headers.flat().map(hide))
+  if (hasBody) flushHead(outgoing)
   await pipeline([response, ...decoders, ...(mask ? [mask.stream()] : []), outgoing])
 }
 
@@ -94,47 +146,4 @@ function decodersFor(encodings: string): Transform[] {
       const message = 'The response is in an encoding that Hutch cannot search for secrets.'
       throw new HutchError('connection_refused', message, 'Its server must honour "Accept-Encoding: identity".')
     })
-}
-
-/** For a WebSocket, or any other change of protocol. */
-export function upgrade(incoming: IncomingMessage, socket: Duplex, exchange: Exchange): Promise<void> {
-  const { mask, route } = exchange
-  const writeHead = (response: IncomingMessage, headers: Headers): void => {
-    const lines = [
-      `HTTP/1.1 ${response.statusCode} ${response.statusMessage}`,
-      ...headers.map((pair) => pair.join(': ')),
-    ]
-    const head = `${lines.join('\r\n')}\r\n\r\n`
-    socket.write(mask?.text(head, 'latin1') ?? head, 'latin1')
-  }
-  return new Promise((resolve, reject) => {
-    const upstream = send(incoming, exchange, [
-      ['Connection', 'Upgrade'],
-      ['Upgrade', incoming.headers.upgrade ?? ''],
-    ])
-    upstream.on('error', (error) => reject(error instanceof HutchError ? error : failure(route.destination, error)))
-    upstream.on('upgrade', (response, server, head) => {
-      writeHead(response, headersOf(response))
-      server.unshift(head)
-      resolve(join(socket, server, { down: mask?.stream() }))
-    })
-    // The server has declined. Its status says enough.
-    upstream.on('response', (response) => {
-      const headers = without(headersOf(response), HOP_BY_HOP, /^(transfer-encoding|content-(encoding|length))$/i)
-      writeHead(response.destroy(), [...headers, ['Content-Length', '0'], ['Connection', 'close']])
-      socket.end(resolve)
-    })
-    socket.once('close', () => upstream.destroy())
-    upstream.end()
-  })
-}
-
-/** Carries bytes both ways, until both have ended or either has failed. */
-export function join(guest: Duplex, server: Duplex, { up, down }: { up?: Transform; down?: Transform }): void {
-  guest.once('close', () => server.destroy())
-  if (guest.destroyed) server.destroy()
-  for (const stream of [server, up, down]) stream?.on('error', (error) => server.readableEnded || guest.destroy(error))
-  server.once('close', () => guest.unpipe().resume())
-  ;(up ? guest.pipe(up) : guest).pipe(server)
-  ;(down ? server.pipe(down) : server).pipe(guest)
 }

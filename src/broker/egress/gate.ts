@@ -125,7 +125,9 @@ export class Gate {
       daemon: 'No rule can allow that.',
       ...(grant().publicOnly && { private: 'This daemon lets its remote clients reach public addresses only.' }),
     }
-    const hint = hints[reason] ?? `The owner can allow it with ${howToAllow(rule)}.`
+    const hint =
+      hints[reason] ??
+      `The owner can allow it with ${howToAllow(rule)}${port ? '' : ', with :PORT after it for any port but 80 and 443'}.`
     return this.refuse(formatPattern({ host, port }), reason, REASONS[reason], hint)
   }
 }

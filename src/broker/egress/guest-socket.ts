@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { Duplex } from 'node:stream'
+import { Duplex, type Transform } from 'node:stream'
 import { onAbort } from '../../protocol/deadline.js'
 import { MAX_PAYLOAD_BYTES } from '../../protocol/frames.js'
 import type { EgressOperations } from '../../protocol/operations.js'
@@ -32,10 +32,20 @@ export function guestSocket({ input, send, signal }: CallContext<EgressOperation
   return socket.on('error', () => {})
 }
 
-/** The first bytes that a client sends, if it sends any within `ms`. They are left to be read. */
-export async function peek(socket: Duplex, ms: number): Promise<Buffer> {
-  await once(socket, 'readable', { signal: AbortSignal.timeout(ms) }).catch(() => {})
+/** The first bytes that come, or none if the stream ends or `signal` aborts first. They are left to be read. */
+export async function peek(socket: Duplex, signal: AbortSignal): Promise<Buffer> {
+  await once(socket, 'readable', { signal }).catch(() => {})
   const bytes: Buffer | null = socket.read()
   if (bytes) socket.unshift(bytes)
   return bytes ?? Buffer.alloc(0)
+}
+
+/** Carries bytes both ways, until both have ended or either has failed. */
+export function join(guest: Duplex, server: Duplex, { up, down }: { up?: Transform; down?: Transform }): void {
+  guest.once('close', () => server.destroy())
+  if (guest.destroyed) server.destroy()
+  for (const stream of [server, up, down]) stream?.on('error', (error) => server.readableEnded || guest.destroy(error))
+  server.once('close', () => guest.unpipe().resume())
+  ;(up ? guest.pipe(up) : guest).pipe(server)
+  ;(down ? server.pipe(down) : server).pipe(guest)
 }

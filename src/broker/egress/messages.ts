@@ -54,7 +54,13 @@ function describe(thrown: unknown): { status: number; reason: string; body: stri
 export function refuse(response: ServerResponse, thrown: unknown): void {
   if (response.headersSent) return void response.destroy()
   const { status, reason, body } = describe(thrown)
-  response.writeHead(status, reason, { 'Content-Type': 'text/plain; charset=utf-8', Connection: 'close' }).end(body)
+  response
+    .writeHead(status, reason, {
+      'Content-Type': 'text/plain; charset=utf-8',
+      'Content-Length': Buffer.byteLength(body),
+      Connection: 'close',
+    })
+    .end(body)
 }
 
 export function refuseOn(stream: Duplex, thrown: unknown): void {

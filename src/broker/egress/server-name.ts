@@ -1,7 +1,10 @@
 // One address often serves many sites, which TLS tells apart by the name in its first message (RFC 8446, RFC 6066).
 import { Transform } from 'node:stream'
 
-export const TLS_HANDSHAKE = 0x16
+const TLS_HANDSHAKE = 0x16
+
+/** Some other protocols begin with a length, which may be the same byte. The next is TLS's major version. */
+export const startsLikeTls = (bytes: Buffer): boolean => bytes[0] === TLS_HANDSHAKE && (bytes[1] ?? 3) === 3
 
 const RECORD_HEAD_BYTES = 5
 const MAX_HELLO_BYTES = 64 * 1024
@@ -36,8 +39,7 @@ export function checkingServerName(check: (name: string) => void): Transform {
       if (!held) return done(null, chunk)
       const bytes = Buffer.concat([held, chunk])
       try {
-        // Some other protocols begin with a length, which may be the same byte. The next is TLS's major version.
-        const names = bytes[0] === TLS_HANDSHAKE && (bytes[1] ?? 3) === 3 ? serverNames(bytes) : []
+        const names = startsLikeTls(bytes) ? serverNames(bytes) : []
         names?.forEach(check)
         held = names ? undefined : bytes
       } catch (error) {

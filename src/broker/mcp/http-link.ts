@@ -1,12 +1,12 @@
-import { Readable } from 'node:stream'
+import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
 import { HutchError } from '../../protocol/errors.js'
 import { Mask } from '../mask.js'
-import { reasonOf } from '../outbound/causes.js'
 import type { Fetch } from '../outbound/outbound.js'
-import { type Link, MAX_MESSAGE_BYTES } from './link.js'
+import type { Link } from './link.js'
 import { type Logins, needsLogin } from './logins.js'
+import { bounded, excerptOf } from './responses.js'
 
 export interface HttpOptions {
   name: string
@@ -23,7 +23,9 @@ class SessionLost extends Error {}
 /** Streamable HTTP, from the host. */
 export class HttpLink implements Link {
   readonly startMs = 15_000
+  /** The latest is last. */
   readonly #sentTokens = new Set<string>()
+  #mask: Mask | undefined
 
   constructor(private readonly options: HttpOptions) {}
 
@@ -45,7 +47,8 @@ export class HttpLink implements Link {
     const { href, search, pathname } = new URL(this.options.url)
     // Some servers take their key in the URL.
     const keysInUrl = `${pathname}${search}`.match(/[\w.~%-]{20,}/g) ?? []
-    return new Mask([...this.#sentTokens, href, ...keysInUrl]).text(text)
+    this.#mask ??= new Mask([...this.#sentTokens, href, ...keysInUrl])
+    return this.#mask.text(text)
   }
 
   readonly #fetch: Fetch = async (url, init = {}) => {
@@ -60,14 +63,31 @@ export class HttpLink implements Link {
       await logins.refresh(name, token)
       ;({ response, token } = await this.#send(url, init))
     }
-    // The specification says 404 for an unknown session. Many servers say 400.
-    const isSessionLost = [400, 404].includes(response.status) && headers.has('mcp-session-id')
-    if (response.status !== 401 && !isSessionLost) return bounded(response, init)
+    if (response.status < 400) return bounded(response, init)
+    const reason = await excerptOf(bounded(response, {}))
+    if (response.status === 401) {
+      throw readToken
+        ? new HutchError('key_refused', 'it refused the token', `Check mcp.servers.${name}.token.`)
+        : needsLogin(name)
+    }
+    if (await this.#isSessionLost(response, url, init)) throw new SessionLost(`it answered ${response.status}`)
+    throw new HutchError(
+      'mcp_error',
+      `it answered ${response.status}${reason && `: ${reason}`}`,
+      'Check its URL and its login.',
+    )
+  }
+
+  /** The specification says 404 for an unknown session. Many servers say 400, as they do of a bad call, so a ping decides. */
+  async #isSessionLost({ status }: Response, url: string | URL | Request, init: RequestInit): Promise<boolean> {
+    if (init.method !== 'POST' || !new Headers(init.headers).has('mcp-session-id')) return false
+    if (status !== 400) return status === 404
+    const { response } = await this.#send(url, {
+      ...init,
+      body: JSON.stringify({ jsonrpc: '2.0', id: randomUUID(), method: 'ping' }),
+    })
     await response.body?.cancel()
-    if (isSessionLost) throw new SessionLost(`it answered ${response.status}`)
-    throw readToken
-      ? new HutchError('key_refused', 'it refused the token', `Check mcp.servers.${name}.token.`)
-      : needsLogin(name)
+    return [400, 404].includes(response.status)
   }
 
   async #send(
@@ -75,7 +95,12 @@ export class HttpLink implements Link {
     init: RequestInit,
   ): Promise<{ response: Response; token: string | undefined }> {
     const { name, logins, readToken, fetch } = this.options
-    const token = await (readToken?.() ?? logins.token(name, this.options.url))
+    // A session ends after its last turn, when the client's variables have gone.
+    const token =
+      init.method === 'DELETE'
+        ? [...this.#sentTokens].at(-1)
+        : await (readToken?.() ?? logins.token(name, this.options.url))
+    if (token && !this.#sentTokens.delete(token)) this.#mask = undefined
     if (token) this.#sentTokens.add(token)
     if (token && !/^[ -~]+$/.test(token))
       throw new HutchError('key_refused', 'its token is not ASCII', 'Copy it again.')
@@ -87,29 +112,3 @@ export class HttpLink implements Link {
     }
   }
 }
-
-/** Limits a response. If its events break off, the request gets an error, for which it would otherwise wait in vain. */
-function bounded(response: Response, { body: request }: RequestInit): Response {
-  const { body, headers } = response
-  if (!body) return response
-  const id: unknown = typeof request === 'string' ? JSON.parse(request).id : undefined
-  async function* chunks(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    let bytes = 0
-    try {
-      for await (const chunk of source) {
-        bytes += chunk.length
-        if (bytes > MAX_MESSAGE_BYTES)
-          throw new HutchError('limit_exceeded', 'its answer is over 16 MiB', 'Ask for less.')
-        yield chunk
-      }
-    } catch (cause) {
-      if (id === undefined || !headers.get('content-type')?.includes('event-stream')) throw cause
-      const error = { code: BROKEN_OFF, message: `its answer broke off (${reasonOf(cause)})` }
-      yield Buffer.from(`\n\ndata: ${JSON.stringify({ jsonrpc: '2.0', id, error })}\n\n`)
-    }
-  }
-  return new Response(Readable.toWeb(Readable.from(chunks(body))) as ReadableStream, response)
-}
-
-/** The SDK's code for a connection that has closed. */
-const BROKEN_OFF = -32_000

@@ -14,6 +14,9 @@ const sdk = () => import('@modelcontextprotocol/sdk/client/auth.js')
 
 const REQUEST_MS = 30_000
 
+/** The errors of OAuth after which a refresh token is of no further use. */
+const LOGIN_ENDERS = ['invalid_grant', 'invalid_client', 'unauthorized_client']
+
 /** As it is stored, among the credentials. */
 interface Login {
   /** Its tokens go to this server only. */
@@ -138,6 +141,8 @@ export class Logins {
     } catch (error) {
       throw loginFailed(server, error, 'Try again.')
     }
+    // The last one may be in a keystore that no longer answers.
+    await this.forget(server)
     const stored = await this.credentials.store(credentialOf(server), JSON.stringify(login))
     this.#set(server, Promise.resolve(login))
     return stored
@@ -163,10 +168,7 @@ export class Logins {
   async #refresh(server: string, login: Login): Promise<Login> {
     const { discovery, client, tokens } = login
     if (!discovery || !client || !tokens?.refresh_token) throw needsLogin(server)
-    const [{ refreshAuthorization }, { OAuthError, ServerError, TemporarilyUnavailableError }] = await Promise.all([
-      sdk(),
-      import('@modelcontextprotocol/sdk/server/auth/errors.js'),
-    ])
+    const { refreshAuthorization } = await sdk()
     const fresh = await refreshAuthorization(discovery.authorizationServerUrl, {
       metadata: discovery.authorizationServerMetadata,
       resource: discovery.resourceMetadata?.resource,
@@ -174,10 +176,9 @@ export class Logins {
       refreshToken: tokens.refresh_token,
       fetchFn: this.#fetch,
     }).catch((error) => {
-      const isFinal =
-        error instanceof OAuthError && !(error instanceof ServerError || error instanceof TemporarilyUnavailableError)
-      if (isFinal) return undefined
-      throw new HutchError('mcp_error', 'its token could not be refreshed', 'Try again later.')
+      if (LOGIN_ENDERS.includes(error.errorCode)) return undefined
+      const hint = `Try again later, or run "hutch mcp login ${server}".`
+      throw new HutchError('mcp_error', 'its token could not be refreshed', hint)
     })
     const renewed = { ...login, tokens: fresh }
     // The old refresh token is spent. If the store fails, the new one at least serves until the daemon stops.

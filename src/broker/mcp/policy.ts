@@ -14,12 +14,31 @@ export function isInUse(name: string, { connectivity, mcp }: Config): boolean {
 
 const STRICTEST_FIRST: ToolRule[] = ['deny', 'ask', 'allow']
 
+const unprefixed = (pattern: string, server: string): string =>
+  fits(`${server}__*`, pattern) ? pattern.slice(server.length + 2) : pattern
+
+/** A pattern may have the server's own name of a tool, or the one that Hutch shows. */
+function names(pattern: string, server: string, tool: string): boolean {
+  const shown = unprefixed(offeredName(server, tool), server)
+  return [tool, shown].some((name) => fits(pattern, name) || fits(unprefixed(pattern, server), name))
+}
+
+/** Those that fit none of a server's tools, and so are likely mistyped. */
+export function idlePatterns(server: string, listed: string[], { tools = [], rules }: McpServerConfig): string[] {
+  return [...tools, ...Object.keys(rules)].filter((pattern) => !listed.some((tool) => names(pattern, server, tool)))
+}
+
 /** The pattern that spells out most of the tool's name decides, and of two such the stricter. With none, the owner is asked. */
-export function ruleFor(tool: string, { tools, rules }: McpServerConfig): { rule: ToolRule; source: string } {
-  if (tools && !tools.some((pattern) => fits(pattern, tool))) return { rule: 'deny', source: 'not in tools' }
-  const weight = (pattern: string): number => (pattern.includes('*') ? pattern.replaceAll('*', '').length : 1000)
+export function ruleFor(
+  server: string,
+  tool: string,
+  { tools, rules }: McpServerConfig,
+): { rule: ToolRule; source: string } {
+  if (tools && !tools.some((pattern) => names(pattern, server, tool))) return { rule: 'deny', source: 'not in tools' }
+  const weight = (pattern: string): number =>
+    pattern.includes('*') ? unprefixed(pattern, server).replaceAll('*', '').length : 1000
   const [best] = Object.entries(rules)
-    .filter(([pattern]) => fits(pattern, tool))
+    .filter(([pattern]) => names(pattern, server, tool))
     .sort(
       ([a, one], [b, other]) => weight(b) - weight(a) || STRICTEST_FIRST.indexOf(one) - STRICTEST_FIRST.indexOf(other),
     )

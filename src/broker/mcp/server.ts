@@ -1,6 +1,7 @@
 import type { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import type { RequestOptions } from '@modelcontextprotocol/sdk/shared/protocol.js'
-import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js'
+import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
+import * as z from 'zod'
 import manifest from '../../../package.json' with { type: 'json' }
 import { deadline, until } from '../../protocol/deadline.js'
 import { abortError, HutchError } from '../../protocol/errors.js'
@@ -9,6 +10,18 @@ import { reasonOf } from '../outbound/causes.js'
 import type { Link } from './link.js'
 
 const MAX_PAGES = 50
+
+/** More forgiving than the SDK's, for which one careless tool spoils a server's whole list. */
+const toolSchema = z.object({
+  name: z.string(),
+  description: z.string().catch(''),
+  inputSchema: z
+    .record(z.string(), z.unknown())
+    .catch({})
+    .transform((schema) => ({ properties: {}, ...schema, type: 'object' })),
+})
+const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() })
+type Tool = z.output<typeof toolSchema>
 
 interface Connected {
   client: Client
@@ -26,21 +39,16 @@ export class McpServer {
 
   listTools(signal: AbortSignal): Promise<Tool[]> {
     return this.#use(this.link.startMs, signal, async (client, options) => {
-      const { ListToolsResultSchema } = await import('@modelcontextprotocol/sdk/types.js')
       const tools: Tool[] = []
-      for (
-        let page = 0, cursor: string | undefined;
-        client.getServerCapabilities()?.tools && page < MAX_PAGES;
-        page++
-      ) {
-        // Not `listTools`, which compiles a server's schemas, and the patterns in them, on the host.
-        const result = await client.request(
-          { method: 'tools/list', params: { cursor } },
-          ListToolsResultSchema,
-          options,
+      let cursor: string | undefined
+      for (let page = 0; client.getServerCapabilities()?.tools && page < MAX_PAGES; page++) {
+        // Not `listTools`, which also compiles a server's schemas, and the patterns in them, on the host.
+        const result = await client.request({ method: 'tools/list', params: { cursor } }, pageSchema, options)
+        const redacted: unknown[] = JSON.parse(JSON.stringify(result.tools), (_, value) =>
+          typeof value === 'string' ? this.redact(value) : value,
         )
-        tools.push(...result.tools)
-        cursor = result.nextCursor
+        tools.push(...redacted.flatMap((tool) => toolSchema.safeParse(tool).data ?? []))
+        cursor = result.nextCursor ?? undefined
         if (!cursor) break
       }
       return tools
@@ -108,7 +116,7 @@ export class McpServer {
       const { client } = connected
       client.onclose = forget
       client.onerror = (error) => {
-        if (error instanceof HutchError) connected.fault ??= error
+        if (error instanceof HutchError) connected.fault = error
       }
       await client.connect(await this.link.open(), { timeout: this.link.startMs + 1000 }).catch((error) => {
         void client.close()
@@ -123,7 +131,16 @@ export class McpServer {
 
   #explain(thrown: unknown): HutchError {
     const { code, hint } =
-      thrown instanceof HutchError ? thrown : { code: 'mcp_error' as const, hint: '"hutch mcp list" checks it.' }
-    return new HutchError(code, inline(this.redact(reasonOf(thrown))).slice(0, 1000), hint)
+      thrown instanceof HutchError
+        ? thrown
+        : { code: 'mcp_error' as const, hint: 'Check its address, and that it runs.' }
+    return new HutchError(
+      code,
+      inline(this.redact(thrown instanceof z.core.$ZodError ? 'its answer is not MCP' : reasonOf(thrown))).slice(
+        0,
+        1000,
+      ),
+      hint,
+    )
   }
 }

@@ -10,7 +10,7 @@ import type { Broker } from '../broker.js'
 import type { Fetch } from '../outbound/outbound.js'
 import { GuestLink } from './guest-link.js'
 import { HttpLink } from './http-link.js'
-import { isInUse, offeredName, ruleFor } from './policy.js'
+import { idlePatterns, isInUse, offeredName, ruleFor } from './policy.js'
 import { textOf } from './results.js'
 import { McpServer } from './server.js'
 
@@ -51,7 +51,7 @@ export class Toolbox {
     const [tools, notices]: [ToolDefinition[], string[]] = [[], []]
     for (const { name, settings, listed, error } of await this.#survey(variables, signal)) {
       if (error) notices.push(`The MCP server ${name} is left out of this turn: ${error.message}. ${error.hint}`)
-      for (const { name: tool, description = '', inputSchema } of listed) {
+      for (const { name: tool, description, inputSchema } of listed) {
         const definition = {
           name: offeredName(name, tool),
           description: description.slice(0, 8192).toWellFormed(),
@@ -59,7 +59,7 @@ export class Toolbox {
         }
         if (this.#tools.has(definition.name)) continue
         this.#tools.set(definition.name, { server: name, tool })
-        if (ruleFor(tool, settings).rule === 'deny') continue
+        if (ruleFor(name, tool, settings).rule === 'deny') continue
         if (JSON.stringify(definition).length <= MAX_DEFINITION_BYTES) tools.push(definition)
         else notices.push(`The tool ${definition.name} is left out, since its schema is over 64 KiB.`)
       }
@@ -79,12 +79,24 @@ export class Toolbox {
     return Object.entries(config.mcp.servers).map(([name, settings]) => {
       const { listed = [], error } = surveyed.find((one) => one.name === name) ?? {}
       const trouble = error && (error.code === 'unauthorized' ? 'needs-login' : 'down')
+      const idle =
+        listed.length > 0
+          ? idlePatterns(
+              name,
+              listed.map((tool) => tool.name),
+              settings,
+            )
+          : []
+      const doubt = idle.length > 0 ? `none of its tools fits ${idle.join(', ')}. Check the spelling.` : undefined
       return {
         name,
         address: settings.url ?? settings.command?.join(' ') ?? '',
         state: isInUse(name, config) ? (trouble ?? (settings.url ? 'ready' : 'in-guest')) : 'off',
-        problem: error && `${error.message}. ${error.hint}`,
-        tools: listed.map((tool) => ({ name: offeredName(name, tool.name), rule: ruleFor(tool.name, settings).rule })),
+        problem: error ? `${error.message}. ${error.hint}` : doubt,
+        tools: listed.map((tool) => ({
+          name: offeredName(name, tool.name),
+          rule: ruleFor(name, tool.name, settings).rule,
+        })),
       }
     })
   }
@@ -106,7 +118,7 @@ export class Toolbox {
     const [settings, server] = [config.mcp.servers[serverName], this.#servers.get(serverName)?.server]
     if (!settings || !server) return refuse('no such tool', `There is no tool "${name}" now.`)
     if (!isInUse(serverName, config)) return refuse(config.connectivity, `The server ${serverName} is not in use now.`)
-    const { rule, source } = ruleFor(tool, settings)
+    const { rule, source } = ruleFor(serverName, tool, settings)
     if (rule === 'deny') return refuse(source, `The owner's rules deny ${name}, so it did not run.`)
     if (rule === 'ask' && !(await approve())) {
       return refuse(source, 'The owner denied this call, so it did not run. Do without it, or say why it is needed.')

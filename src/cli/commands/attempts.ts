@@ -41,7 +41,7 @@ export async function runAttempts(parentId: string, contest: Contest): Promise<v
   const settled = await Promise.allSettled(
     forks.map(async ({ id }, index) => {
       // One question at a time, each under the number of its attempt.
-      const approvers = inTurn(open, () => void (json || say(paint('dim', `[${index + 1}] asks`))), queue)
+      const approvers = inTurn(open, () => void (open.approveHost && say(paint('dim', `[${index + 1}] asks`))), queue)
       await using session = await Session.resume(id, { ...open, ...approvers, onProgress })
       return await attempt(session, index + 1, contest)
     }),
@@ -78,13 +78,20 @@ async function attempt(session: Session, number: number, { prompt, check, json, 
   if (check === undefined || turn.signal.aborted) return result
 
   const options = { timeoutMs: CHECK_MS, signal: turn.signal }
-  const { exitCode, timedOut, stdout } = await session.sandbox.commands.run(`exec 2>&1; ${check}`, options)
-  // What the check has left behind is not the attempt's work.
-  if ((await session.diff()).id !== result.diff.id)
-    await session
-      .rewind(lastTurn)
-      .catch(({ message }) => say(paint('yellow', `[${number}] keeps its check's changes. ${inline(message)}`)))
-  return { ...result, check: { exitCode, timedOut, output: stdout.slice(-10_000).toWellFormed() } }
+  try {
+    const { exitCode, timedOut, stdout } = await session.sandbox.commands.run(`exec 2>&1; ${check}`, options)
+    return { ...result, check: { exitCode, timedOut, output: stdout.slice(-10_000).toWellFormed() } }
+  } catch (error) {
+    if (turn.signal.aborted) return result
+    throw error
+  } finally {
+    // What the check has left behind is not the attempt's work. One that was cut short may still be writing.
+    if (turn.signal.aborted || (await session.diff()).id !== result.diff.id) {
+      await session
+        .rewind(lastTurn)
+        .catch(({ message }) => say(paint('yellow', `[${number}] keeps its check's changes. ${inline(message)}`)))
+    }
+  }
 }
 
 function summaryOf({ session, failure, ...rest }: Attempt): object {

@@ -1,7 +1,7 @@
 import { HutchError } from '../../protocol/errors.js'
 import { inline } from '../../protocol/plain-text.js'
 import type { StoreName } from '../../protocol/references.js'
-import type { StoredCredential } from '../../protocol/settings-api.js'
+import type { SettingChange, StoredCredential } from '../../protocol/settings-api.js'
 import { HostSettings, setting } from '../../sdk/settings.js'
 import { localTime, printTable } from '../format.js'
 import { readSecret } from '../secret-input.js'
@@ -10,6 +10,11 @@ import { print, printJson, reportFailure, say, showProgress } from '../terminal.
 export function warnOf({ warning }: StoredCredential): void {
   if (warning) showProgress({ level: 'notice', text: `Warning: ${warning}` })
 }
+
+export const providerSettings = (provider: string, profile: object): SettingChange[] =>
+  Object.entries(profile).flatMap(([name, value]) =>
+    value === undefined ? [] : setting(['providers', provider, name], value),
+  )
 
 export async function set(name: string, { store, json }: { store?: StoreName; json?: boolean }): Promise<void> {
   const host = new HostSettings()
@@ -20,8 +25,12 @@ export async function set(name: string, { store, json }: { store?: StoreName; js
   warnOf(stored)
   const provider = providers.find((one) => one.name.toLowerCase() === name.toLowerCase())
   if (provider) {
-    await host.change([setting(['providers', provider.name, 'apiKey'], stored.reference)])
-    say(`It is now the key of the provider ${provider.name}.`)
+    // A stored key goes only to a stored URL.
+    const baseUrl = process.env[provider.urlVariable ?? '']?.trim() || undefined
+    await host.change(providerSettings(provider.name, { baseUrl, apiKey: stored.reference }))
+    say(
+      `It is now the key of the provider ${provider.name}${baseUrl ? `, at the URL of $${provider.urlVariable}` : ''}.`,
+    )
   }
   if (json) printJson(stored)
   else print(stored.reference)
@@ -45,7 +54,8 @@ export async function remove(names: string[]): Promise<void> {
   for (const name of names) {
     const { usedBy = [] } =
       all.find(({ reference }) => [reference, reference.replace(/^\w+:/, '')].includes(name)) ?? {}
-    await host.removeCredential(name).then(() => {
+    await host.removeCredential(name).then((removed) => {
+      warnOf(removed)
       print(inline(name))
       for (const key of usedBy)
         showProgress({ level: 'notice', text: `${key} still refers to it: "hutch config unset ${key}".` })

@@ -7,7 +7,7 @@ import type { ModelTrial } from '../../protocol/settings-api.js'
 import { HostSettings, setting } from '../../sdk/settings.js'
 import { readSecret } from '../secret-input.js'
 import { ask, canAsk, confirm, PROGRAM, paint, print, printJson, reportFailure, say } from '../terminal.js'
-import { warnOf } from './creds.js'
+import { providerSettings, warnOf } from './creds.js'
 
 interface InitFlags {
   provider?: string
@@ -59,30 +59,44 @@ async function choose(flags: InitFlags, providers: ModelsInfo['providers']): Pro
   }
   const baseUrl =
     flags.baseUrl ?? (known ? read(known.urlVariable) : await answer('URL of its OpenAI-compatible API:', '--base-url'))
+  if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
+    throw new HutchError(
+      'invalid_argument',
+      "The provider's URL is not an http or https URL.",
+      'Write it as http://localhost:11434/v1.',
+    )
+  }
 
   const variable = known?.keyVariables.find(read)
   const fallback = variable ? `, or Enter for $${variable}` : known?.defaultModel ? '' : ', or Enter for none'
-  const key = (await readSecret(`Key${fallback}:`)) || read(variable)
+  const typedKey = await readSecret(`Key${fallback}:`)
+  const key = typedKey || read(variable)
+  const bearer = (!typedKey && variable === 'ANTHROPIC_AUTH_TOKEN') || undefined
   if (!key && known?.defaultModel) {
     throw new HutchError('key_missing', `There is no key for ${provider}.`, 'Type it at the prompt, or pipe it in.')
   }
   const model = flags.model ?? (await answer('Model:', '--model', known?.defaultModel))
-  return { provider, baseUrl, key, model: model.startsWith(`${provider}/`) ? model : `${provider}/${model}` }
+  return { provider, baseUrl, key, bearer, model: model.startsWith(`${provider}/`) ? model : `${provider}/${model}` }
 }
 
 async function keep(
   host: HostSettings,
-  { provider, baseUrl, key, model }: Choice,
+  { provider, baseUrl, key, bearer, model }: Choice,
   { store, json }: InitFlags,
 ): Promise<void> {
   const stored = key ? await host.storeCredential(provider, key, store) : undefined
   if (stored) warnOf(stored)
-  const profile = Object.entries({ baseUrl, apiKey: stored?.reference }).filter(([, value]) => value)
+  const profile = { baseUrl, apiKey: stored?.reference, bearer }
+  // What is saved is what was checked, so nothing of an earlier key stays.
+  const stale = (await host.list()).filter((one) =>
+    ['apiKey', 'bearer'].some((name) => one.key === `providers.${provider}.${name}`),
+  )
   await host.change([
+    ...stale.map((one) => ({ key: one.key, yaml: null })),
     setting(['model'], model),
-    ...profile.map(([name, value]) => setting(['providers', provider, name], value)),
+    ...providerSettings(provider, profile),
   ])
-  if (json) return printJson({ model, ...Object.fromEntries(profile) })
+  if (json) return printJson({ model, ...profile })
   print(`${inline(model)} answers, and is now your model.${stored ? ` Its key is ${stored.reference}.` : ''}`)
   say(`Try: ${PROGRAM} run "What does this project do?"`)
 }

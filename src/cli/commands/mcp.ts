@@ -25,6 +25,13 @@ export async function add(name: string, address: string[], flags: AddFlags): Pro
   }
   const [first = '', ...rest] = address
   const isUrl = /^\w+:\/\//.test(first.trim())
+  if (!isUrl && rest.length === 0 && /^(localhost|[\w-]+(\.[\w-]+)+)(:\d|\/)/.test(first)) {
+    throw new HutchError(
+      'invalid_argument',
+      'That looks like a URL with no scheme.',
+      'Begin it with https:// or http://.',
+    )
+  }
   if (isUrl ? rest.length > 0 || flags.env : flags.token || flags.clientId || flags.scope) {
     const hint = 'A URL takes --token, --client-id and --scope. A command takes arguments and --env.'
     throw new HutchError('invalid_argument', `That does not go with a ${isUrl ? 'URL' : 'command'}.`, hint)

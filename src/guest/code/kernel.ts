@@ -5,7 +5,7 @@ import { type CellOutput, type CodeContext, cellFindingSchema } from '../../prot
 import { type Deferred, deferred } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { Excerpt } from '../../protocol/excerpt.js'
-import { defaults } from '../defaults.js'
+import { defaults, defaultVariables } from '../defaults.js'
 import { Pipes } from '../processes/pipes.js'
 import { type Process, startProcess } from '../processes/process.js'
 import { shell } from '../processes/programs.js'
@@ -47,6 +47,7 @@ export class Kernel {
   #cell: { send: OnCellOutput; done: Deferred<number | undefined> } | undefined
   #exitCode: number | undefined
   /** The sandbox in which its generators were last seeded. */
+  #variables = defaultVariables()
   #seededIn = defaults.identity
 
   constructor(private readonly context: CodeContext) {
@@ -78,19 +79,25 @@ export class Kernel {
 
   /** Runs one cell. If the interpreter exits during it, this resolves with its exit code. */
   async run(code: string, send: OnCellOutput): Promise<number | undefined> {
-    if (this.#seededIn !== defaults.identity) {
-      this.#seededIn = defaults.identity
-      await this.run(
-        LANGUAGES[this.context.language].reseed,
-        async (head) => void (head.type === 'error' && send(head)),
-      )
-    }
+    const lines = this.#catchUp()
+    if (lines.length > 0) await this.run(lines.join('\n'), async (head) => void (head.type === 'error' && send(head)))
     if (!this.isAlive) return this.#exitCode
     this.#cell = { send, done: deferred() }
     this.#requests.write(LANGUAGES[this.context.language].encode({ id: ++this.#cellCount, code }))
     return await this.#cell.done.promise.finally(() => {
       this.#cell = undefined
     })
+  }
+
+  /** What the interpreter must run because it has been copied, or the sandbox's variables have changed, since its last cell. */
+  #catchUp(): string[] {
+    const { reseed, setVariable } = LANGUAGES[this.context.language]
+    const [before, now] = [this.#variables, defaultVariables()]
+    const changed = Object.keys({ ...before, ...now }).filter((name) => before[name] !== now[name])
+    const isCopy = this.#seededIn !== defaults.identity
+    this.#variables = now
+    this.#seededIn = defaults.identity
+    return [...(isCopy ? [reseed] : []), ...changed.map((name) => setVariable(name, now[name]))]
   }
 
   async interrupt(): Promise<void> {

@@ -12,6 +12,8 @@ interface Language {
   encode(cell: Cell): string
   /** A cell that gives its generators of random numbers a fresh seed. */
   reseed: string
+  /** A cell that sets a variable of its environment, or with no value takes it away. */
+  setVariable(name: string, value: string | undefined): string
 }
 
 export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', Language> = {
@@ -19,6 +21,10 @@ export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', 
     command: `${need('python3', 'python3-ipython')}; PYTHONUNBUFFERED=1 exec python3 ${KERNELS}/python.py`,
     encode: jsonLine,
     reseed: '%_hutch_reseed',
+    setVariable: (name, value) =>
+      value === undefined
+        ? `__import__("os").environ.pop(${JSON.stringify(name)}, None) and None`
+        : `__import__("os").environ[${JSON.stringify(name)}] = ${JSON.stringify(value)}`,
   },
   javascript: node('javascript'),
   typescript: node('typescript'),
@@ -27,7 +33,10 @@ export const LANGUAGES: Record<'python' | 'javascript' | 'typescript' | 'bash', 
     // Sourced outside any function, so that what the cell declares is global. bashrc.sh opens fds 61 and 62.
     encode: ({ id, code }) =>
       `__hutch_begin ${id}; . /proc/self/fd/60 60<<<${quote(code)} </dev/null 2>&62 61>&- 62>&-\n`,
-    reseed: 'RANDOM=$SRANDOM',
+    reseed: 'RANDOM=$SRANDOM; read -r HOSTNAME </proc/sys/kernel/hostname',
+    // A shell has no use for a name that is not an identifier.
+    setVariable: (name, value) =>
+      `${value === undefined ? `unset ${quote(name)}` : `export ${quote(`${name}=${value}`)}`} 2>/dev/null || :`,
   },
 }
 
@@ -39,6 +48,10 @@ function node(language: string): Language {
     command: `${need('node', 'nodejs')}; exec node ${flags} ${KERNELS}/node-kernel.cjs ${language} 5<&0 </dev/null`,
     encode: jsonLine,
     reseed: "globalThis[Symbol.for('hutch.reseed')]()",
+    setVariable: (name, value) =>
+      value === undefined
+        ? `delete process.env[${JSON.stringify(name)}]`
+        : `process.env[${JSON.stringify(name)}] = ${JSON.stringify(value)}`,
   }
 }
 

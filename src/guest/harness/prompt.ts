@@ -25,7 +25,9 @@ function describeNetwork({ allow, secrets, asksOwner }: Omit<Terms, 'sudo' | 'wi
   if (allow.length === 0 && !asksOwner) return 'It has no network, so nothing can be downloaded or installed.'
   return [
     allow.length > 0 ? `Its network reaches only this: ${allow.slice(0, 50).join(', ')}.` : 'Its network is closed.',
-    asksOwner ? 'The owner is asked when a command connects to any other host.' : 'Every other host is blocked.',
+    asksOwner
+      ? 'The owner is asked when a command connects to any other host by HTTP or HTTPS. Any other port needs a rule from the owner.'
+      : 'Every other host is blocked.',
     ...Object.entries(secrets).map(
       ([name, hosts]) =>
         `$${name} is a placeholder that becomes the real secret in HTTP headers, Basic logins included, to ${hosts.join(', ')}.`,

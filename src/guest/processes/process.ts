@@ -5,7 +5,7 @@ import { constants } from 'node:os'
 import type { Exit } from '../../protocol/command-schemas.js'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
 import type { UserName } from '../../protocol/schemas.js'
-import { absolute, defaults } from '../defaults.js'
+import { absolute, defaultVariables } from '../defaults.js'
 import { type Account, accountOf } from '../users.js'
 import { CgroupTree, hasCgroups } from './cgroup-tree.js'
 import { KernelFile } from './kernel-file.js'
@@ -83,7 +83,7 @@ export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessO
 function spawnAsVictim([program, ...args]: Argv, { fds }: Wiring, { user, cwd, envs }: ProcessOptions): ChildProcess {
   const account = accountOf(user)
   const { uid, gid } = account
-  const env = { ...environmentOf(account), ...defaults.network, ...defaults.envs, ...envs }
+  const env = { ...environmentOf(account), ...defaultVariables(), ...envs }
   OOM_SCORE.write(`${Math.min(Number(AGENT_OOM_SCORE) + 1000, 1000)}`)
   try {
     return spawn(program, args, { cwd: absolute(cwd ?? '.'), env, uid, gid, detached: true, stdio: fds })

@@ -1,9 +1,11 @@
 // The guest's half of the diff: which files differ from what the host last saw.
+
 import * as fs from 'node:fs'
-import { dirname } from 'node:path'
+import { basename, dirname } from 'node:path'
 import { setImmediate as breathe } from 'node:timers/promises'
 import { errnoOf } from '../../protocol/errors.js'
 import type { GuestOperations } from '../../protocol/operations.js'
+import { isPartName } from '../../protocol/part-file.js'
 import type { CallContext, Request } from '../../protocol/peer.js'
 import { walk } from '../../protocol/walk.js'
 import { MAX_FILE_BYTES, MODES, modeOf, pathProblem, WORKSPACE } from '../../protocol/workspace.js'
@@ -34,6 +36,8 @@ export async function captureChanges(
 
   let count = 0
   for (const path of new Set([...counted, ...stamps.keys()])) {
+    // A write of the owner's is under way there, or was when a checkpoint was taken.
+    if (isPartName(basename(path)) && !stamps.has(path)) continue
     const finding = withheld.includes(path)
       ? leftOut(path, 'your own file of that name was not copied in')
       : examine(path, stamps.get(path), !counted.has(path) && !skip(path))

@@ -1,4 +1,5 @@
 // The host's MCP servers. They are added and removed as settings.
+
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
 import { isInUse } from '../../broker/mcp/policy.js'
@@ -7,7 +8,9 @@ import { HutchError } from '../../protocol/errors.js'
 import { variablesSchema } from '../../protocol/network-api.js'
 import { inline } from '../../protocol/plain-text.js'
 import { mcpServerInfoSchema, storedCredentialSchema } from '../../protocol/settings-api.js'
+import type { Auditor } from '../../store/audit.js'
 import type { McpServerConfig } from '../../store/config-schema.js'
+import { LOCAL_PROJECT } from '../../store/projects.js'
 import { ownerOnly as middleware } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, clientSignal, type Env, jsonBody, router } from '../http.js'
@@ -16,6 +19,7 @@ const params = z.object({ name: z.string().max(100) })
 
 export function mcpRoutes({ broker, config, settings }: Core): OpenAPIHono<Env> {
   const { logins, credentials } = broker
+  const audit: Auditor = (decision) => broker.audit.record({ project: LOCAL_PROJECT, sandboxId: null }, decision)
   const app = router()
 
   function serverOf(name: string): McpServerConfig {
@@ -37,7 +41,7 @@ export function mcpRoutes({ broker, config, settings }: Core): OpenAPIHono<Env> 
       const { variables, name } = c.req.valid('json')
       const { mcp, ...rest } = config()
       const servers = name === undefined ? mcp.servers : { [name]: serverOf(name) }
-      const toolbox = new Toolbox({ ...broker, config: () => ({ ...rest, mcp: { ...mcp, servers } }) }, () => {})
+      const toolbox = new Toolbox({ ...broker, config: () => ({ ...rest, mcp: { ...mcp, servers } }) }, audit)
       return c.json(await toolbox.describe(variables, clientSignal(c)).finally(() => toolbox.close()))
     },
   )

@@ -126,11 +126,10 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
       const from = credentials.find(name)
       const stored = await credentials.store(name, value, store)
       // A name has one value. Given another store, it moves.
-      if (from && from !== stored.reference) {
-        repoint(settings, config(), { from, to: stored.reference })
-        await credentials.remove(from)
-      }
-      return c.json(stored)
+      if (!from || from === stored.reference) return c.json(stored)
+      repoint(settings, config(), { from, to: stored.reference })
+      const warnings = [stored.warning, (await credentials.remove(from))?.warning].filter(Boolean)
+      return c.json({ ...stored, warning: warnings.join(' ') || undefined })
     },
   )
 
@@ -140,11 +139,12 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
       path: '/credentials/{name}',
       middleware,
       request: { params: byName },
-      responses: answersNothing,
+      responses: answersJson('Where it was kept.', storedCredentialSchema),
     }),
     async (c) => {
       const { name } = c.req.valid('param')
-      if (await credentials.remove(name)) return c.body(null, 204)
+      const removed = await credentials.remove(name)
+      if (removed) return c.json(removed)
       throw new HutchError(
         'not_found',
         `Hutch keeps no credential "${inline(name)}".`,

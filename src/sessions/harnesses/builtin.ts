@@ -148,6 +148,9 @@ class Services implements AsyncDisposable {
     const reply = await account
       .spend(target, () => generate(target, request, watcher))
       .then((reply) => {
+        if (reply.isEstimated && this.#steps === 1) {
+          turn.emit({ kind: 'notice', text: `${target.provider} reports no usage, so tokens and cost are estimates.` })
+        }
         turn.addUsage(reply.usage, reply.costUsd)
         return requireWhole(reply, target.provider)
       })

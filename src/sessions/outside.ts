@@ -1,0 +1,61 @@
+import type { Broker } from '../broker/broker.js'
+import type { Account } from '../broker/budget.js'
+import { Toolbox } from '../broker/mcp/toolbox.js'
+import { resolveTarget } from '../broker/profiles.js'
+import type { TurnRequest } from '../protocol/api.js'
+import { until } from '../protocol/deadline.js'
+import type { Tenant } from '../sandboxes/factory.js'
+import type { Sandbox } from '../sandboxes/sandbox.js'
+import { LOCAL_PROJECT } from '../store/projects.js'
+import type { Means } from './harnesses/harness.js'
+import { HostApprovals } from './host-approvals.js'
+import type { Turn } from './turn.js'
+
+/** What a session has of the outside: a model on its account, its MCP servers, and an owner to ask about hosts. */
+export class Outside {
+  readonly #toolbox: Toolbox
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly sandbox: Sandbox,
+    readonly account: Account,
+  ) {
+    this.#toolbox = new Toolbox(broker, sandbox.audit, {
+      call: (name, request, options) => sandbox.call(name, request, { ...options, timeoutMs: 0 }),
+    })
+  }
+
+  /** Opens it for as long as `work` runs. The client's variables are then forgotten. */
+  async during(
+    turn: Turn,
+    { model, variables, askHosts: asks = false }: TurnRequest,
+    { tenant, signal }: { tenant: Tenant; signal: AbortSignal },
+    work: (means: Means) => Promise<void>,
+  ): Promise<void> {
+    const { sandbox, broker, account } = this
+    const toolbox = this.#toolbox
+    // The owner's stores are not opened with another's variables, nor are the owner's servers another's to use.
+    const isOwner = tenant.project === LOCAL_PROJECT
+    const readKey = (reference: string): Promise<string> => broker.credentials.read(reference, isOwner ? variables : {})
+    const target = await until(resolveTarget(model, broker.config(), variables, readKey), signal)
+
+    const over = new AbortController()
+    const terms = { asks, reachesPrivateHosts: tenant.reachesPrivateHosts === true }
+    using _ = sandbox.egress.attend(new HostApprovals(turn, terms, over.signal))
+    try {
+      // A host that is approved in the middle of a command needs its authorities to be there already.
+      if (asks) await sandbox.reconfigure(signal)
+      const { tools, notices } = isOwner ? await toolbox.list(variables, signal) : { tools: [], notices: [] }
+      for (const text of notices) turn.emit({ kind: 'notice', text })
+      await work({ target, account, fetch: broker.outbound.fetch, toolbox, tools, asksOwner: asks })
+    } finally {
+      over.abort()
+      toolbox.endTurn()
+    }
+  }
+
+  /** Ends the connections to its servers, until the next turn. */
+  close(): Promise<void> {
+    return this.#toolbox.close()
+  }
+}
