@@ -75,13 +75,13 @@ test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds 
   await sandbox.call('workspace.capture', [], { onOutput })
   expect(output).toBe('/usr/bin/busybox\n1000\nnew\n')
 
-  const replies = [[], [{ callId: '1', name: 'search', input: '{"pattern":"needle"}' }]]
+  const replies = [[], [{ callId: '1', name: 'search', input: '{"pattern":"needle"}', onHost: false }]]
   const reports = []
   using _services = sandbox.serve({
     'model.generate': () => replies.pop(),
     'tool.report': (report) => reports.push(report) && null,
   })
-  await sandbox.call('harness.turn', { model: 'default', sudo: false })
+  await sandbox.call('harness.turn', { model: 'default', sudo: false, allow: [], secrets: {}, asksOwner: false })
   expect(reports).toEqual([{ callId: '1', output: 'a.txt:1:needle', isError: false }])
   await expect(sandbox.call('code.create', { language: 'python' })).rejects.toMatchObject({
     code: 'missing_dependency',
