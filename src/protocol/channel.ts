@@ -160,6 +160,11 @@ export class Channel {
   #track(streams: Map<number, Stream>, id: number): Stream {
     const stream: Stream = new Stream({
       send: (type, payload) => this.#send(type, id, payload),
+      together: (send) => {
+        this.#transport.cork()
+        send()
+        this.#transport.uncork()
+      },
       release: () => {
         if (streams.get(id) === stream) streams.delete(id)
       },

@@ -119,8 +119,7 @@ export class Peer<Remote extends Operations, Local extends Operations> implement
       input: parseInput(packets, operation),
       send: (head, body) => stream.write(...packetParts(['output', head], body)),
     })
-    await stream.write(encodePacket(['result', result]))
-    await stream.end()
+    await stream.end(encodePacket(['result', result]))
   }
 
   /** An ordinary error ends the call. A breach of the protocol ends the whole channel. */

@@ -11,6 +11,8 @@ const FRAME_COST = 256
 /** What a stream needs of its channel. */
 export interface StreamLink {
   send(type: Frame['type'], payload?: Buffer): void
+  /** The frames that `send` makes go out in one write. */
+  together(send: () => void): void
   /** Resolves when the transport wants more bytes. */
   drained(): Promise<void>
   /** The stream is over in both directions. */
@@ -42,21 +44,23 @@ export class Stream implements AsyncIterable<Buffer> {
   /** Resolves once the bytes are on their way. Writes go out whole and in the order of the calls. */
   write(...parts: Buffer[]): Promise<void> {
     return this.#inOrder(async () => {
-      for (const piece of parts.flatMap(piecesOf)) {
-        await this.#link.drained()
-        while (this.#alive() && this.#sendCredit < piece.length + FRAME_COST) await this.#changed.wait()
-        this.#sendCredit -= piece.length + FRAME_COST
-        this.#link.send('data', piece)
-      }
+      for (const piece of parts.flatMap(piecesOf)) this.#link.send('data', await this.#paidFor(piece))
     })
   }
 
-  /** Ends this side's half. The other half stays open. */
-  end(): Promise<void> {
+  /** Ends this side's half, after `last`. The other half stays open. */
+  end(last?: Buffer): Promise<void> {
     return this.#inOrder(async () => {
+      const pieces = last ? piecesOf(last) : []
+      const final = pieces.pop()
+      for (const piece of pieces) this.#link.send('data', await this.#paidFor(piece))
+      if (final) await this.#paidFor(final)
       this.#alive()
       this.#sentEnd = true
-      this.#link.send('end')
+      this.#link.together(() => {
+        if (final) this.#link.send('data', final)
+        this.#link.send('end')
+      })
       if (this.#receivedEnd) this.#link.release()
     })
   }
@@ -111,6 +115,13 @@ export class Stream implements AsyncIterable<Buffer> {
     this.#link.release()
     this.#controller.abort(error)
     this.#changed.ring()
+  }
+
+  async #paidFor(piece: Buffer): Promise<Buffer> {
+    await this.#link.drained()
+    while (this.#alive() && this.#sendCredit < piece.length + FRAME_COST) await this.#changed.wait()
+    this.#sendCredit -= piece.length + FRAME_COST
+    return piece
   }
 
   #alive(): true {

@@ -49,8 +49,9 @@ echo 200 > /proc/sys/vm/dirty_expire_centisecs
 echo 100 > /proc/sys/vm/dirty_writeback_centisecs
 echo -1000 > /proc/self/oom_score_adj
 # Memory that was given back would have to be faulted in again, and code that was dropped compiled again.
-export MALLOC_MMAP_THRESHOLD_=4194304 MALLOC_TRIM_THRESHOLD_=67108864
-node --max-semi-space-size=4 --no-flush-bytecode --no-memory-reducer --no-lazy-feedback-allocation \\
+# Each thread and each arena makes every fork slower.
+export MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=4194304 MALLOC_TRIM_THRESHOLD_=67108864
+node --v8-pool-size=1 --max-semi-space-size=4 --no-flush-bytecode --no-memory-reducer --no-lazy-feedback-allocation \\
   $AGENT_FLAGS /agent/agent.mjs vm
 exit 1
 `

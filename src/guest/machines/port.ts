@@ -1,6 +1,7 @@
 import { constants, openSync, readdirSync, readvSync, writeSync } from 'node:fs'
 import { Duplex } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { WORTH_A_WRITE_BYTES } from '../../protocol/frames.js'
 import { waitUntil, withoutBlocking } from '../linux.js'
 
 const PAGE_BYTES = 4096
@@ -49,6 +50,11 @@ export async function openPort({ endsWithHost }: { endsWithHost(): boolean }): P
     }
   }
 
+  async function writeAll(parts: Buffer[]): Promise<void> {
+    const areSmall = parts.length > 1 && parts.every(({ length }) => length < WORTH_A_WRITE_BYTES)
+    for (const bytes of areSmall ? [Buffer.concat(parts)] : parts) await write(bytes)
+  }
+
   return new Duplex({
     highWaterMark: READ_BYTES,
     read() {
@@ -57,8 +63,8 @@ export async function openPort({ endsWithHost }: { endsWithHost(): boolean }): P
         (error) => this.destroy(error),
       )
     },
-    write(bytes, _, done) {
-      write(bytes).then(() => done(), done)
+    writev(chunks, done) {
+      writeAll(chunks.map(({ chunk }) => chunk)).then(() => done(), done)
     },
   })
 }
