@@ -9,7 +9,8 @@ const LAYERS = {
   backends: ['protocol', 'store', 'templates'],
   sandboxes: ['protocol', 'store', 'templates', 'backends', 'broker'],
   sessions: ['protocol', 'store', 'templates', 'broker', 'sandboxes'],
-  server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'sessions'],
+  builds: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes'],
+  server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'builds', 'sessions'],
   sdk: ['protocol'],
   cli: ['protocol', 'sdk'],
 }

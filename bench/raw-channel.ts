@@ -8,7 +8,7 @@ import { NO_NETWORK } from '../src/protocol/network-api.js'
 import { guestOperations } from '../src/protocol/operations.js'
 import { Peer } from '../src/protocol/peer.js'
 import { createCore } from '../src/server/core.js'
-import { baseRecipe } from '../src/templates/base.js'
+import { BASE } from '../src/templates/built-in.js'
 import { sample, scratch, timed } from './measure.js'
 
 /** Stops the agent, takes its port with pidfd_getfd, and leaves that to dd. A byte from the host begins each run. */
@@ -34,7 +34,7 @@ export async function rawChannel(mib: number): Promise<{ in: number[]; out: numb
   })
   const job = { signal: new AbortController().signal, onProgress() {} }
   const { record, folder } = await sandboxes.create(
-    { template: baseRecipe, forSession: true },
+    { template: BASE, role: 'session' },
     { project: 'local', allowsWeakIsolation: true },
     job,
   )

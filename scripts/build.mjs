@@ -47,6 +47,7 @@ await Promise.all([
   build({
     ...common,
     entryPoints: {
+      'agent/browser': 'src/kernels/browser/main.ts',
       'agent/node-kernel': 'src/kernels/node/main.ts',
       'agent/typescript': 'src/kernels/node/typescript.ts',
     },

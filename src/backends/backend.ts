@@ -19,6 +19,8 @@ export interface MachineSpec extends Limits {
   folder: string
   /** A build of the recipe that `imageFor` gave. */
   template: Image
+  /** Many will start from copies of it, so work on its disk that each would have to do is best done now. */
+  willBeCopied?: boolean
 }
 
 export interface CopyOptions {
@@ -26,6 +28,8 @@ export interface CopyOptions {
   memory: boolean
   /** Whether that must outlast a power cut. */
   durable: boolean
+  /** For a copy of a stopped sandbox that is to have a larger disk. */
+  diskMiB?: number | null
 }
 
 export interface MemoryAtRest {

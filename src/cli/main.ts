@@ -7,6 +7,7 @@ import { declareBrokerCommands } from './program/broker.js'
 import { declareHostCommands } from './program/host.js'
 import { declareSandboxCommands } from './program/sandboxes.js'
 import { declareSessionCommands } from './program/sessions.js'
+import { declareTemplateCommands } from './program/templates.js'
 import { reportFailure } from './terminal.js'
 
 const program = new Command('hutch')
@@ -17,6 +18,7 @@ const program = new Command('hutch')
 
 declareSessionCommands(program)
 declareSandboxCommands(program)
+declareTemplateCommands(program)
 declareBrokerCommands(program)
 declareHostCommands(program)
 

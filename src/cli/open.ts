@@ -2,18 +2,24 @@
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Host } from '../sdk/host.js'
 import type { CreateOptions, Sandbox } from '../sdk/sandbox/sandbox.js'
-import type { OpenOptions, ResumeOptions, Session } from '../sdk/session.js'
+import type { Session } from '../sdk/session.js'
+import type { OpenOptions, ResumeOptions } from '../sdk/session-options.js'
+import { askConsent } from './consent.js'
 import { installPackages } from './packages.js'
 import { showProgress } from './terminal.js'
 
-async function installFor(backend: BackendName | undefined): Promise<void> {
+export async function installFor(backend: BackendName | undefined): Promise<void> {
   if (!process.env.HUTCH_URL?.trim()) await installPackages(await new Host().missingPackages(backend))
 }
 
 export async function openSession(options: OpenOptions): Promise<Session> {
   const { Session } = await import('../sdk/session.js')
   await installFor(options.backend)
-  return Session.open({ onProgress: showProgress, ...options })
+  return Session.open({
+    onProgress: showProgress,
+    consent: (request) => askConsent(request, options.signal),
+    ...options,
+  })
 }
 
 export async function resumeSession(id: string, options: ResumeOptions = {}): Promise<Session> {

@@ -59,6 +59,7 @@ export function printJson(value: unknown): void {
 export function showProgress({ level, text }: Progress): void {
   if (level === 'notice') say(paint('yellow', asTyped(visible(text))))
   else if (level === 'step') say(paint('dim', plain(text)))
+  else if (level === 'log') say(`  ${plain(text)}`)
   else if (isScreen(process.stderr) && process.stderr.columns > 0) {
     write(process.stderr, paint('dim', `    ${plain(text)}`.slice(0, process.stderr.columns - 1)))
     transient = true

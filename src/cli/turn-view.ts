@@ -1,7 +1,8 @@
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import { inline, visible } from '../protocol/plain-text.js'
-import type { Session, TurnOptions } from '../sdk/session.js'
+import type { Session } from '../sdk/session.js'
+import type { TurnOptions } from '../sdk/session-options.js'
 import { costOf } from './format.js'
 import { asTyped, paint, say, write } from './terminal.js'
 

@@ -1,4 +1,3 @@
-import { chmodSync, chownSync, mkdirSync } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
 import type { GuestOperations, HostOperations } from '../protocol/operations.js'
 import { bodiesOf } from '../protocol/packets.js'
@@ -11,13 +10,14 @@ import { receiveFile, sendFile } from './files/hatch.js'
 import { search } from './files/search.js'
 import { readFolder, writeFolder } from './files/transfer.js'
 import { watch } from './files/watch.js'
+import { furnish } from './furnish.js'
 import { runTurn } from './harness/loop.js'
 import type { Machine } from './machines/machine.js'
 import { measure } from './machines/metrics.js'
 import { Network } from './network/network.js'
 import { Commands } from './processes/commands.js'
 import { tunnel } from './tunnel.js'
-import { ACCOUNTS } from './users.js'
+import { accountOf } from './users.js'
 import { warmUp } from './warm-up.js'
 import { captureChanges } from './workspace/capture.js'
 import type { Workspace } from './workspace/workspace.js'
@@ -31,15 +31,15 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
   const contexts = new Contexts()
   const network = new Network(host, machine)
   let opened: Promise<Workspace> | undefined
-  const workspace = (): Promise<Workspace> => (opened ??= machine.openWorkspace())
+  const workspace = (replaces = false): Promise<Workspace> => (opened ??= machine.openWorkspace({ replaces }))
 
   return {
     'machine.warm': () => done(warmUp()),
-    async 'machine.start'({ cwd, envs, network: settings, ...options }, { input }) {
+    async 'machine.start'({ cwd, envs, user = 'user', network: settings, ...options }, { input }) {
       await machine.start({ ...options, entropy: await buffer(bodiesOf(input)) })
-      Object.assign(defaults, { identity: options.hostname, cwd, envs })
+      Object.assign(defaults, { identity: options.hostname, cwd, envs, user, home: accountOf(user).home })
       await network.configure(settings)
-      return done(makeStandardFolders())
+      return done(furnish())
     },
     'machine.freeze'() {
       network.relay.hold(true)
@@ -97,6 +97,7 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
     'ports.connect': ({ port }, call) => done(tunnel(port, call)),
 
     'workspace.mount': () => workspace().then(() => null),
+    'workspace.replace': () => workspace(true).then(() => null),
     'workspace.capture': async (known, call) => done(captureChanges(await workspace(), known, call)),
 
     async 'harness.turn'(request, { signal }) {
@@ -104,11 +105,4 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
       return done(runTurn(request, { host, source, signal, sync: machine.sync }))
     },
   }
-}
-
-/** A template need not have them. */
-function makeStandardFolders(): void {
-  const { home, uid, gid } = ACCOUNTS.user
-  for (const folder of [home, defaults.cwd]) if (mkdirSync(folder, { recursive: true })) chownSync(folder, uid, gid)
-  if (mkdirSync('/tmp', { recursive: true })) chmodSync('/tmp', 0o1777)
 }

@@ -1,5 +1,8 @@
+import { existsSync, readFileSync } from 'node:fs'
+import { HutchError } from '../protocol/errors.js'
 import type { UserName } from '../protocol/schemas.js'
 import { USER_HOME, USER_ID } from '../protocol/workspace.js'
+import { defaults } from './defaults.js'
 import { setFileIdentity } from './linux.js'
 
 export interface Account {
@@ -14,7 +17,31 @@ export const ACCOUNTS = {
   root: { name: 'root', uid: 0, gid: 0, home: '/root' },
 } as const satisfies Record<UserName, Account>
 
-export const accountOf = (name: UserName = 'user'): Account => ACCOUNTS[name]
+/** `user` and `root` need no entry in /etc/passwd, and no entry changes them. Nor does a bare id need one. */
+export function accountOf(name: UserName = defaults.user): Account {
+  if (name === 'root' || name === 'user') return ACCOUNTS[name]
+  const [user = '', group] = name.split(':')
+  const row = rowOf('/etc/passwd', user)
+  const uid = idOf(row, user, 'user')
+  const gid = group === undefined ? Number(row?.[3] ?? 0) : idOf(rowOf('/etc/group', group), group, 'group')
+  return { name: row?.[0] ?? user, uid, gid, home: row?.[5] || '/' }
+}
+
+/** By name, or else by id. */
+function rowOf(path: string, key: string): string[] | undefined {
+  const rows = (existsSync(path) ? readFileSync(path, 'utf8') : '').split('\n').map((line) => line.split(':'))
+  return rows.find(([name]) => name === key) ?? rows.find(([, , id]) => id === key)
+}
+
+function idOf(row: string[] | undefined, key: string, kind: string): number {
+  const id = row?.[2] ?? key
+  if (/^\d{1,9}$/.test(id)) return Number(id)
+  throw new HutchError(
+    'invalid_argument',
+    `The sandbox has no ${kind} "${key}".`,
+    `Check the name, or add the ${kind}.`,
+  )
+}
 
 /** Root, unless the sandbox has only one id, which is then that of `user`. */
 const AGENT_ID = process.getuid?.() ?? 0

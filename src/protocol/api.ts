@@ -4,8 +4,9 @@ import * as z from 'zod'
 import { budgetSchema } from './budget-api.js'
 import { progressSchema } from './events.js'
 import { grantRequestSchema, variablesSchema } from './network-api.js'
-import { backendNameSchema } from './sandbox-api.js'
-import { leftOutSchema, MAX_TIMEOUT_MS } from './schemas.js'
+import { backendNameSchema, LIMIT_SCHEMAS } from './sandbox-api.js'
+import { envsSchema, leftOutSchema, MAX_TIMEOUT_MS } from './schemas.js'
+import { servicesSchema, setUpSchema } from './template-api.js'
 import { MODES } from './workspace.js'
 
 export const daemonInfoSchema = z.object({
@@ -70,6 +71,12 @@ export const createSessionSchema = z.object({
   backend: backendNameSchema.optional(),
   sudo: z.boolean().optional(),
   budget: budgetSchema.optional(),
+  template: z.string().max(256).optional(),
+  ...z.object(LIMIT_SCHEMAS).partial().shape,
+  envs: envsSchema.optional(),
+  /** It runs once the source has been copied in, and the services start after it. */
+  setup: setUpSchema.optional(),
+  services: servicesSchema.optional(),
   ...grantRequestSchema.shape,
 })
 export type CreateSession = z.output<typeof createSessionSchema>

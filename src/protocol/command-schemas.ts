@@ -1,6 +1,6 @@
 // Commands and terminals, as both the channel and the HTTP API carry them.
 import * as z from 'zod'
-import { commandSchema, envsSchema, guestPathSchema, timeoutSchema, userSchema } from './schemas.js'
+import { commandSchema, envsSchema, guestPathSchema, timeoutSchema, userSchema, withoutNul } from './schemas.js'
 
 const cells = z.number().int().min(1).max(10_000)
 export const terminalSizeSchema = z.object({ cols: cells, rows: cells })
@@ -9,8 +9,10 @@ export type TerminalSize = z.output<typeof terminalSizeSchema>
 export const pidSchema = z.number().int().positive()
 
 export const commandRequestSchema = z.strictObject({
-  /** Without one, a login shell is started. */
+  /** With neither of these two, a login shell is started. */
   command: commandSchema.optional(),
+  /** A program and its arguments, which no shell reads. */
+  argv: z.array(withoutNul(100_000)).min(1).max(1024).optional(),
   cwd: guestPathSchema.optional(),
   envs: envsSchema.optional(),
   user: userSchema.optional(),

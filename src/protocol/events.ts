@@ -47,8 +47,9 @@ export type EventBody = SessionEvent extends infer Event
   : never
 
 export const progressSchema = z.object({
-  /** A `step` has begun, a `detail` of it may be overwritten by the next, and a `notice` must be seen. */
-  level: z.enum(['step', 'detail', 'notice']),
+  /** A `step` has begun, a `detail` of it may be overwritten by the next, and a `notice` must be seen.
+   * A `log` is a line that a build step or a set-up command printed. */
+  level: z.enum(['step', 'detail', 'notice', 'log']),
   text: z.string(),
 })
 export type Progress = z.output<typeof progressSchema>

@@ -39,19 +39,19 @@ export const secretValueSchema = z
   .max(16_384)
   .regex(/^\P{Cc}*$/u, 'must be one line with no control characters, since it goes into a header')
 
+export const secretNameSchema = z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be the name of a variable')
+export const secretHostsSchema = z.array(spelled(canonicalBinding)).min(1, 'must name a host').max(64)
+
 const secretSchema = z
   .strictObject({
     value: secretValueSchema.optional(),
     credential: z.union([referenceSchema, z.string().regex(/^\w[\w.-]*$/)]).optional(),
-    hosts: z.array(spelled(canonicalBinding)).min(1, 'must name a host').max(64),
+    hosts: secretHostsSchema,
   })
   .refine(({ value, credential }) => !value !== !credential, 'must have a value or a credential, and not both')
 
 /** By the name of the variable that holds its placeholder. Null takes one away. */
-export const secretsSchema = z.record(
-  z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be the name of a variable'),
-  secretSchema.nullable(),
-)
+export const secretsSchema = z.record(secretNameSchema, secretSchema.nullable())
 
 /** Variables of the calling client. The daemon keeps them in memory, for as long as their request or turn needs them. */
 export const variablesSchema = z.record(z.string().max(256), z.string().max(16_384))

@@ -42,6 +42,7 @@ import {
   leftOutSchema,
   portSchema,
   toolDefinitionSchema,
+  userSchema,
 } from './schemas.js'
 import { MAX_FILE_BYTES, MAX_PATH_BYTES, MODES } from './workspace.js'
 
@@ -50,7 +51,13 @@ const large = { headBytes: LARGE_HEAD_BYTES }
 const ofCommand = z.object({ pid: pidSchema })
 const ofContext = z.object({ contextId: contextIdSchema })
 const settings = z.object({ envs: envsSchema, network: guestNetworkSchema })
-const awakening = settings.extend({ nowMs: z.number(), hostname: z.string(), sudo: z.boolean(), cwd: guestPathSchema })
+const awakening = settings.extend({
+  nowMs: z.number(),
+  hostname: z.string(),
+  sudo: z.boolean(),
+  cwd: guestPathSchema,
+  user: userSchema.optional(),
+})
 const treePath = z.string().max(MAX_PATH_BYTES)
 
 /** The length of the next parcel in the hatch, or null for bytes that are in the packet itself. */
@@ -122,6 +129,8 @@ export const guestOperations = {
 
   /** Makes the source copy the workspace. */
   'workspace.mount': { request: nothing, result: nothing },
+  /** The same, on a disk that has had another source. What was added beside that one stays. */
+  'workspace.replace': { request: nothing, result: nothing },
   /** Sends back what differs from the source. The request has the stamps of all that was sent back before. */
   'workspace.capture': {
     request: z.array(z.tuple([treePath, stamp])),

@@ -2,7 +2,7 @@
 
 import * as z from 'zod'
 import { grantRequestSchema, networkInfoSchema } from './network-api.js'
-
+import { namedCommandsSchema, OFFERS, offersSchema } from './offers.js'
 import { BACKEND_NAMES } from './sandbox-names.js'
 import { envsSchema, nameSchema, portSchema } from './schemas.js'
 
@@ -46,6 +46,8 @@ export const createSandboxSchema = z
     envs: envsSchema,
     metadata: metadataSchema,
     sudo: z.boolean(),
+    capabilities: offersSchema,
+    commands: namedCommandsSchema,
     ...LIMIT_SCHEMAS,
     ...grantRequestSchema.shape,
   })
@@ -54,7 +56,16 @@ export type CreateSandbox = z.output<typeof createSandboxSchema>
 export type Lifetime = Pick<CreateSandbox, 'timeoutMs' | 'onTimeout'>
 
 export const forkSchema = createSandboxSchema
-  .pick({ timeoutMs: true, onTimeout: true, envs: true, metadata: true, network: true, secrets: true, variables: true })
+  .pick({
+    timeoutMs: true,
+    onTimeout: true,
+    envs: true,
+    metadata: true,
+    network: true,
+    secrets: true,
+    variables: true,
+    capabilities: true,
+  })
   .extend({ count: z.number().int().min(1).max(64).default(1) })
 
 export const snapshotInfoSchema = z.object({
@@ -77,9 +88,14 @@ export const sandboxInfoSchema = z.object({
   /** A `stopped` sandbox has its files and no processes. It starts again on its next use. */
   state: stateSchema,
   template: z.string(),
+  /** The version that it was made from, which it keeps. Null for one from before there were versions. */
+  templateVersion: z.string().nullable(),
   backend: backendNameSchema,
   isolation: isolationSchema,
+  /** What its backend can do. */
   capabilities: z.array(capabilitySchema),
+  /** What its users may do. */
+  offers: z.array(z.enum(OFFERS)),
   project: z.string(),
   /** A limit is null where the backend cannot enforce one. */
   cpus: z.number().nullable(),

@@ -22,7 +22,7 @@ export const errorSchema = z.object({
   hint: z.string().max(8192),
 })
 
-/** What an owner calls a project or a snapshot. */
+/** What an owner calls a project, a template or a snapshot. */
 export const nameSchema = z
   .string()
   .trim()
@@ -31,7 +31,10 @@ export const nameSchema = z
 
 export const portSchema = z.number().int().min(1).max(65_535)
 
-export const userSchema = z.enum(['user', 'root'])
+/** `user` and `root` are in every sandbox. Any other is a name or an id of its template's, with a group if need be. */
+export const userSchema = z
+  .string()
+  .regex(/^\w[\w.$-]{0,63}(:\w[\w.$-]{0,63})?$/, 'must be a name or an id, or user:group')
 export type UserName = z.output<typeof userSchema>
 
 export const envsSchema = z

@@ -11,16 +11,19 @@ const FIRST_CHUNK_BYTES = 64 * 1024
 const LAST_CHUNK_BYTES = 4000
 const EMPTY = Buffer.alloc(0)
 
+/** Tells which of a folder's paths to pass over. */
+type Skip = (path: string, isFolder: boolean) => boolean
+
 /** A file or folder as packets, for a `TransferWriter`. A symlink is followed only if it is `root` itself. */
-export function* readTransfer(root: string): Generator<Packet<TransferPart>> {
+export function* readTransfer(root: string, skip?: Skip): Generator<Packet<TransferPart>> {
   const stat = fs.statSync(root)
   if (!stat.isFile() && !stat.isDirectory()) {
     throw new HutchError('invalid_argument', `${root} is neither a file nor a folder.`, 'Name one that is.')
   }
-  yield* visit(root, '', stat)
+  yield* visit(root, '', stat, skip)
 }
 
-function* visit(full: string, path: string, stat: fs.Stats | undefined): Generator<Packet<TransferPart>> {
+function* visit(full: string, path: string, stat: fs.Stats | undefined, skip?: Skip): Generator<Packet<TransferPart>> {
   const bare = (head: TransferPart): Packet<TransferPart> => ({ head, body: EMPTY })
   if (!stat) yield bare({ type: 'left-out', path, reason: 'it has gone, or its name is not valid UTF-8' })
   else if (stat.isFile()) yield* readFile(full, path, stat)
@@ -29,8 +32,9 @@ function* visit(full: string, path: string, stat: fs.Stats | undefined): Generat
   else {
     yield bare({ type: 'directory', path, mode: stat.mode & 0o777 })
     for (const name of fs.readdirSync(full).sort()) {
-      const child = join(full, name)
-      yield* visit(child, path ? `${path}/${name}` : name, fs.lstatSync(child, { throwIfNoEntry: false }))
+      const [child, childPath] = [join(full, name), path ? `${path}/${name}` : name]
+      const childStat = fs.lstatSync(child, { throwIfNoEntry: false })
+      if (!skip?.(childPath, childStat?.isDirectory() ?? false)) yield* visit(child, childPath, childStat, skip)
     }
   }
 }

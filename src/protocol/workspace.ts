@@ -6,6 +6,12 @@ export const WORKSPACE = '/workspace'
 /** The home of `user`, and the working folder of a sandbox that has no session. */
 export const USER_HOME = '/home/user'
 
+/** Where the read-only runtime is found once the sandbox's own disk is the root. */
+export const RUNTIME = '/run/hutch'
+
+/** A guest's /run is in memory. What its template has there is kept here, and copied over at each boot. */
+export const KEPT_RUN = '/var/lib/hutch-run'
+
 /** Where a source copy has its `SourceContext`. */
 export const SOURCE_CONTEXT_FILE = '.git/hutch.json'
 

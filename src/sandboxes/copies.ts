@@ -31,6 +31,7 @@ export class Copies {
         id,
         folder: id,
         name: undefined,
+        key: undefined,
         // Whoever puts a copy to use decides what it may reach.
         grant: undefined,
         lostMemory: false,

@@ -5,13 +5,14 @@ import { defaultLimits } from '../backends/limits.js'
 import type { Broker } from '../broker/broker.js'
 import { HutchError } from '../protocol/errors.js'
 import type { BackendName, CreateSandbox, Isolation } from '../protocol/sandbox-api.js'
-import { USER_HOME, WORKSPACE } from '../protocol/workspace.js'
 import type { Config } from '../store/config.js'
 import { newId } from '../store/ids.js'
+import type { Definition } from '../templates/definition.js'
 import type { Job, Recipe } from '../templates/image-cache.js'
 import type { Templates } from '../templates/templates.js'
 import { chooseLimits, requireCapability } from './capabilities.js'
 import type { Capacity } from './capacity.js'
+import { profileOf } from './profile.js'
 import { lifetimeOf, type SandboxRecord, type StoredRecord } from './records.js'
 import { Sandbox } from './sandbox.js'
 
@@ -27,10 +28,25 @@ export interface Tenant {
   reachesPrivateHosts?: boolean
 }
 
+export interface Template {
+  name: string
+  version: string
+  definition: Definition
+  /** Its files: an image, which suits every backend, or a disk of the one that it was built on. */
+  root: Recipe | Sandbox
+}
+
 export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapshot'> {
-  template: Recipe
-  /** A session's sandbox has no lifetime of its own. It runs while it is held. */
-  forSession?: boolean
+  template: Template
+  /** Neither has a lifetime of its own. A session's runs while it is held. */
+  role?: 'session' | 'build'
+}
+
+/** A sandbox that is yet to be made. */
+export interface Plan {
+  record: SandboxRecord
+  /** What it begins as a copy of. Without one it has an empty disk over its image. */
+  origin: Sandbox | undefined
 }
 
 export interface FactoryOptions {
@@ -41,31 +57,65 @@ export interface FactoryOptions {
   capacity: Capacity
   broker: Broker
   config(): Config
+  /** Changes with the guest's agent. */
+  runtimeVersion?: string
 }
 
 /** Turns a request into a record, and a record into a sandbox that can be powered on. */
 export class SandboxFactory {
   constructor(private readonly options: FactoryOptions) {}
 
-  /** Checks the request, and builds its template if need be. */
-  async plan(request: SandboxRequest, tenant: Tenant, job: Job): Promise<SandboxRecord> {
+  get runtimeVersion(): string | undefined {
+    return this.options.runtimeVersion
+  }
+
+  savesMemory({ backend }: SandboxRecord): boolean {
+    return this.options.backends[backend].capabilities().includes('saveMemory')
+  }
+
+  /** Checks the request, and builds its template's image if need be. A template that is a disk decides the backend. */
+  async plan(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Plan> {
     const { backends, templates, capacity, config } = this.options
-    const { backend: name = config().sandbox.backend, template, forSession, envs = {}, metadata = {} } = request
+    const { template, role = 'sandbox', envs = {}, metadata = {} } = request
+    const { root, definition } = template
+    const origin = root instanceof Sandbox ? root : undefined
+    const name = origin?.record.backend ?? request.backend ?? config().sandbox.backend
     const backend = backends[name]
     const sudo = request.sudo ?? backend.capabilities().includes('sudo')
     if (sudo) requireCapability(name, backend, 'sudo')
+    const profile = profileOf(definition, role, request)
+    if (profile.user !== undefined) requireCapability(name, backend, 'users')
     const isolation = await backend.isolation(job)
     requireIsolation(tenant, isolation)
-    const limits = chooseLimits(name, backend, request, defaultLimits(config(), isolation))
-    capacity.requirePossible(limits)
-    const { digest } = await templates.pin(backend.imageFor(template, limits), job)
-    const id = newId()
-    return {
-      ...{ id, folder: id, project: tenant.project, backend: name, isolation, ...limits, sudo, envs, metadata },
-      ...{ template: template.name, templateDigest: digest, createdAt: Date.now(), hasSource: false, epoch: 0 },
-      ...{ ...lifetimeOf(request), expiresAt: null, paused: false, unfinished: true },
-      ...(forSession ? { role: 'session', cwd: WORKSPACE } : { role: 'sandbox', cwd: USER_HOME }),
+
+    const usual = { ...defaultLimits(config(), isolation), ...definition.spec.resources }
+    const leastMiB = origin?.record.diskMiB ?? 0
+    const limits = chooseLimits(name, backend, request, {
+      ...usual,
+      diskMiB: definition.spec.resources?.diskMiB ?? Math.max(usual.diskMiB, leastMiB),
+    })
+    if ((limits.diskMiB ?? 0) < leastMiB) {
+      const hint = 'Ask for that much, or build it with a smaller resources.diskMiB in template.yaml.'
+      throw new HutchError(
+        'invalid_argument',
+        `The template ${template.name} has a disk of ${leastMiB} MiB, which cannot shrink.`,
+        hint,
+      )
     }
+    capacity.requirePossible(limits)
+    const templateDigest =
+      root instanceof Sandbox
+        ? root.record.templateDigest
+        : (await templates.pin(backend.imageFor(root, limits), job)).digest
+    const id = newId()
+    const record: SandboxRecord = {
+      ...{ id, role, folder: id, project: tenant.project, backend: name, isolation, ...limits, sudo, envs, metadata },
+      ...{ template: template.name, templateDigest, templateVersion: template.version, originId: origin?.id },
+      ...{ createdAt: Date.now(), hasSource: false, epoch: 0, ...profile },
+      ...{ ...lifetimeOf(request), expiresAt: null, paused: false, unfinished: true },
+      ...(role === 'session' && { ownLimits: { ...definition.spec.resources, ...definedOf(request) } }),
+    }
+    return { record, origin }
   }
 
   async makeFolder({ folder }: Sandbox): Promise<void> {
@@ -95,7 +145,7 @@ export class SandboxFactory {
     if (role !== 'spare') await capacity.claim(id, project, limits, job.signal)
     try {
       const [template, folder] = [await templates.open(templateDigest), join(this.options.folder, stored.value.folder)]
-      const machine = await backend.start({ id, folder, template, ...limits }, job)
+      const machine = await backend.start({ id, folder, template, ...limits, willBeCopied: role === 'build' }, job)
       const stop = machine.stop.bind(machine)
       return Object.assign(machine, { stop: () => stop().finally(() => capacity.release(id)) })
     } catch (error) {
@@ -104,12 +154,20 @@ export class SandboxFactory {
     }
   }
 
-  /** A session follows config.yaml, so that one that ran out of memory can be resumed with more. */
-  #sessionLimits({ backend, diskMiB }: SandboxRecord, isolation: Isolation): Limits {
+  /** Where it was not given its own, a session follows config.yaml, so that one that ran out of memory can be resumed with more. */
+  #sessionLimits({ backend, diskMiB, ownLimits }: SandboxRecord, isolation: Isolation): Limits {
     const { backends, config } = this.options
-    return { ...chooseLimits(backend, backends[backend], {}, defaultLimits(config(), isolation)), diskMiB }
+    return {
+      ...chooseLimits(backend, backends[backend], {}, { ...defaultLimits(config(), isolation), ...ownLimits }),
+      diskMiB,
+    }
   }
 }
+
+const definedOf = ({ cpus, memoryMiB }: SandboxRequest): Partial<Limits> => ({
+  ...(cpus && { cpus }),
+  ...(memoryMiB && { memoryMiB }),
+})
 
 export function requireIsolation(
   { allowsWeakIsolation }: Pick<Tenant, 'allowsWeakIsolation'>,

@@ -1,10 +1,9 @@
 import type { Progress } from '../protocol/events.js'
 import type { Config } from '../store/config.js'
-import { newId } from '../store/ids.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
 import type { Capacity } from './capacity.js'
-import type { SandboxFactory } from './factory.js'
-import type { SandboxRecord } from './records.js'
+import type { Plan } from './factory.js'
+import { blank, kindOf, type Origins } from './origins.js'
 import type { Registry } from './registry.js'
 import type { Sandbox } from './sandbox.js'
 
@@ -17,19 +16,15 @@ export interface Spare {
   notices: Progress[]
 }
 
-/** All that is fixed once a machine has started. */
-const kindOf = ({ backend, templateDigest, cpus, memoryMiB, diskMiB, sudo, isolation }: SandboxRecord): string =>
-  JSON.stringify([backend, templateDigest, cpus, memoryMiB, diskMiB, sudo, isolation])
-
 /** A few started sandboxes of the kind that was last asked for. Nobody has used them, and each is handed out once. */
 export class Pool {
   #spares: Spare[] = []
-  #wanted: { record: SandboxRecord; at: number } | undefined
+  #wanted: { plan: Plan; at: number } | undefined
   #isWorking = false
 
   constructor(
     private readonly registry: Registry,
-    private readonly factory: SandboxFactory,
+    private readonly origins: Origins,
     private readonly capacity: Capacity,
     private readonly config: () => Config,
   ) {}
@@ -38,8 +33,9 @@ export class Pool {
     return this.#spares.length
   }
 
-  take(record: SandboxRecord): Spare | undefined {
-    this.#wanted = { record, at: Date.now() }
+  take(plan: Plan): Spare | undefined {
+    const { record } = plan
+    this.#wanted = { plan, at: Date.now() }
     const spare = this.#spares.find(
       ({ sandbox }) => sandbox.state === 'running' && kindOf(sandbox.record) === kindOf(record),
     )
@@ -59,10 +55,11 @@ export class Pool {
   /** Takes one step towards what the pool should hold. Call it often, while no sandbox is being made. */
   async tend(): Promise<void> {
     if (this.#isWorking || !this.#wanted || Date.now() - this.#wanted.at < QUIET_MS) return
-    const { record, at } = this.#wanted
+    const { plan, at } = this.#wanted
+    const { record, origin } = plan
     const { pool, sandbox } = this.config()
     const memoryMiB = record.memoryMiB ?? sandbox.memoryMiB
-    const isInUse = Date.now() - at < pool.idleMs
+    const isInUse = Date.now() - at < pool.idleMs && !origin?.record.unfinished
     let room = isInUse ? Math.min(pool.size, Math.floor(pool.memoryMiB / memoryMiB)) : 0
     while (room > 0 && !this.capacity.hasRoom(room, memoryMiB)) room--
 
@@ -74,7 +71,7 @@ export class Pool {
     try {
       await Promise.all(unwanted.map(({ sandbox }) => this.registry.remove(sandbox)))
       if (this.#spares.length < room) {
-        const spare = await this.#make(record)
+        const spare = await this.registry.borrowing(() => this.#make(plan))
         this.#spares.push(spare)
       } else if (!isInUse && this.#wanted?.at === at) this.#wanted = undefined
     } catch {
@@ -86,23 +83,12 @@ export class Pool {
   }
 
   /** It stays `unfinished` until it is handed out, so no list has it and no later daemon keeps it. */
-  #make(like: SandboxRecord): Promise<Spare> {
-    const id = newId()
-    const record: SandboxRecord = {
-      ...like,
-      id,
-      folder: id,
-      role: 'spare',
-      project: LOCAL_PROJECT,
-      envs: {},
-      metadata: {},
-      grant: undefined,
-    }
-    return this.registry.add([record], async (added) => {
-      const [sandbox] = added as [Sandbox]
+  #make(like: Plan): Promise<Spare> {
+    const { record, origin } = blank(like, 'spare')
+    return this.origins.make({ record: { ...record, project: LOCAL_PROJECT }, origin }, async (sandbox) => {
       const notices: Progress[] = []
-      await this.factory.makeFolder(sandbox)
       await using _ = sandbox.hold((progress) => progress.level === 'notice' && notices.push(progress))
+      await sandbox.startOrFail(sandbox.ended)
       // Reads the shell from disk, and has an emulator translate all that a command needs.
       for (let run = 0; run < 6; run++) await sandbox.call('commands.start', { command: 'true', timeoutMs: 60_000 })
       return { sandbox, notices }

@@ -1,12 +1,19 @@
 import type { Limits } from '../backends/backend.js'
 import type { Grant } from '../broker/egress/grant.js'
 import type { BackendName, Isolation, Lifetime } from '../protocol/sandbox-api.js'
+import type { SetUp } from '../protocol/template-api.js'
 import type { Database } from '../store/database.js'
+import type { Definition } from '../templates/definition.js'
+import type { Offerer } from './offers.js'
+import type { Startup } from './services.js'
 
 const DEFAULT_LIFETIME_MS = 5 * 60_000
 
-/** A `session`'s runs while it is held. A `spare` waits in the pool. The last two never run. */
-export type Role = 'sandbox' | 'session' | 'spare' | 'snapshot' | 'checkpoint'
+/**
+ * A `session`'s runs while it is held. A `spare` waits in the pool, and a `build` is the daemon's own for a while. The
+ * last four never run.
+ */
+export type Role = 'sandbox' | 'session' | 'spare' | 'build' | 'snapshot' | 'checkpoint' | 'template' | 'cached'
 
 /** What was asked for, else what `parent` has, else the defaults. */
 export const lifetimeOf = (
@@ -17,8 +24,21 @@ export const lifetimeOf = (
   onTimeout: asked.onTimeout ?? parent?.onTimeout ?? 'kill',
 })
 
+export const variablesOf = ({ templateEnvs, envs }: SandboxRecord): Record<string, string> => ({
+  ...templateEnvs,
+  ...envs,
+})
+
+export interface PendingSetUp {
+  setup: SetUp | undefined
+  /** What finds the result of that on the shelf, and whether this disk is a copy of it. */
+  inputs: unknown
+  isCached: boolean
+  services: Startup['services']
+}
+
 /** All that is stored of a sandbox, besides its folder. */
-export interface SandboxRecord extends Limits {
+export interface SandboxRecord extends Limits, Offerer {
   id: string
   role: Role
   /** It is being made or removed, and is of no use to a later daemon. */
@@ -29,7 +49,19 @@ export interface SandboxRecord extends Limits {
   backend: BackendName
   isolation: Isolation
   template: string
+  /** The image under its disk. */
   templateDigest: string
+  templateVersion?: string
+  /** The template or the build step that its disk began as a copy of. */
+  originId?: string | undefined
+  /** What its template gives every command: `envs` overrides the one, and without the other that is `user`. */
+  templateEnvs?: Record<string, string>
+  user?: string | undefined
+  startup?: Startup | undefined
+  /** Those that a session or its template asked for. */
+  ownLimits?: Partial<Limits>
+  /** What a session has yet to do before it is ready. */
+  pending?: PendingSetUp | undefined
   sudo: boolean
   cwd: string
   envs: Record<string, string>
@@ -44,9 +76,15 @@ export interface SandboxRecord extends Limits {
   paused: boolean
   /** Its saved memory was dropped, and its owner has yet to hear of that. */
   lostMemory?: boolean
-  /** Of a snapshot. */
+  /** Of a snapshot or a template. */
   name?: string | undefined
-  /** Of a checkpoint: what it takes on disk, and whether it is the only place of some work. */
+  /** Of a template: what it says of its sandboxes, and the ids of the steps that it was built in. */
+  definition?: Definition
+  stepIds?: string[]
+  /** Of a cached copy. */
+  key?: string | undefined
+  usedAt?: number
+  /** Of a checkpoint or a cached copy: what it takes on disk, and whether it is the only place of some work. */
   bytes?: number
   isKept?: boolean
   /** Whether its source has been written, and is to be mounted. */

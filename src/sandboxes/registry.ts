@@ -7,7 +7,7 @@ import type { Sandbox } from './sandbox.js'
 
 export const KILLED = new HutchError('sandbox_stopped', 'The sandbox was killed.', 'Create another.')
 
-const COUNTED: Role[] = ['sandbox', 'session', 'snapshot']
+const COUNTED: Role[] = ['sandbox', 'session', 'snapshot', 'template']
 
 /**
  * Everything in a home that has a disk: sandboxes, and the snapshots, checkpoints and spares that are made like them.
@@ -17,6 +17,7 @@ const COUNTED: Role[] = ['sandbox', 'session', 'snapshot']
 export class Registry {
   /** Oldest first. */
   readonly #all = new Map<string, Sandbox>()
+  readonly #borrowers = new Set<Promise<unknown>>()
   readonly #removals = new Map<string, Promise<void>>()
 
   constructor(
@@ -74,6 +75,28 @@ export class Registry {
     const removal = this.#removals.get(sandbox.id) ?? this.#remove(sandbox, reason)
     this.#removals.set(sandbox.id, removal)
     return removal
+  }
+
+  /** Whether anything is being made, and may be about to copy a sandbox or stand on an image. */
+  get isLending(): boolean {
+    return this.#borrowers.size > 0
+  }
+
+  /** Nothing that `work` finds here is retired from under it. */
+  borrowing<T>(work: () => Promise<T>): Promise<T> {
+    const working = Promise.resolve()
+      .then(work)
+      .finally(() => this.#borrowers.delete(working))
+    this.#borrowers.add(working)
+    return working
+  }
+
+  /** Nobody finds it from now on. It is removed once those who may have found it are done. */
+  async retire(sandbox: Sandbox): Promise<void> {
+    sandbox.stored.update({ unfinished: true })
+    if (!this.isLending) return this.remove(sandbox)
+    // If the daemon stops first, the next one clears it up.
+    void Promise.allSettled(this.#borrowers).then(() => (sandbox.ended.aborted ? undefined : this.remove(sandbox)))
   }
 
   /** Removes what an earlier daemon left half made or half removed, and its spares. */

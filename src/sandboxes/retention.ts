@@ -11,8 +11,8 @@ interface Droppable {
 }
 
 /**
- * Drops saved memory and checkpoints, oldest first, while they are too old or take too much. The disk of a sandbox, a
- * snapshot or a session is never dropped, nor a checkpoint that is the only place of some work. Returns the bytes freed.
+ * Drops saved memory, checkpoints and cached copies, oldest first, while they are too old or take too much. The disk of a sandbox, a
+ * snapshot, a template or a session is never dropped, nor a checkpoint that is the only place of some work. Returns the bytes freed.
  */
 export async function enforceRetention(registry: Registry, { maxAgeDays, maxMiB }: Config['saved']): Promise<number> {
   const items: Droppable[] = []
@@ -23,6 +23,11 @@ export async function enforceRetention(registry: Registry, { maxAgeDays, maxMiB 
   for (const checkpoint of registry.withRole('checkpoint').filter(({ record }) => !record.isKept)) {
     const { createdAt: savedAt, bytes = 0 } = checkpoint.record
     items.push({ savedAt, bytes, drop: async () => checkpoint.record.isKept || registry.remove(checkpoint) })
+  }
+  for (const copy of registry.withRole('cached')) {
+    const { usedAt: savedAt = 0, bytes = 0 } = copy.record
+    const memory = copy.backend.savedMemory(copy.folder)?.bytes ?? 0
+    items.push({ savedAt, bytes: bytes + memory, drop: () => registry.retire(copy) })
   }
 
   const total = items.reduce((sum, { bytes }) => sum + bytes, 0)

@@ -7,7 +7,8 @@ import type { GuestNetwork } from '../protocol/network-api.js'
 import { type GuestOperations, guestOperations, type HostOperations, hostOperations } from '../protocol/operations.js'
 import { type Caller, type Handlers, Peer, type Request } from '../protocol/peer.js'
 import { withHatch } from './hatch.js'
-import type { SandboxRecord } from './records.js'
+import { type SandboxRecord, variablesOf } from './records.js'
+import { startUp } from './services.js'
 
 const STEP_MS = 120_000
 
@@ -27,6 +28,8 @@ export class Run {
   readonly machine: Promise<Machine>
   /** Resolves when the guest takes calls. */
   readonly caller: Promise<Caller<GuestOperations>>
+  /** Resolves when its services are ready too, or with why they are not. It takes calls all the same. */
+  readonly ready: Promise<HutchError | undefined>
   /** Resolves when it takes no more, however that came about. */
   readonly ended: Promise<void>
   /** Resolves when the machine has gone too. */
@@ -40,7 +43,7 @@ export class Run {
     this.caller = Promise.all([this.#guest, this.machine]).then(([guest, { hatch }]) =>
       hatch ? withHatch(guest, hatch) : guest,
     )
-    this.caller.catch(noop)
+    this.ready = this.#startUp().then(() => undefined, HutchError.from)
     this.ended = this.#guest.then(({ channel }) => channel.closed).then(noop, noop)
     this.over = this.ended.then(async () => (await this.machine).stop()).catch(noop)
   }
@@ -87,6 +90,12 @@ export class Run {
     await this.over
   }
 
+  async #startUp(): Promise<void> {
+    const [guest, { resumed }] = await Promise.all([this.caller, this.machine])
+    const { startup } = this.options.record()
+    if (startup && !resumed) await startUp(guest, startup, this.#starting.signal)
+  }
+
   async #greet({ transport, resumed }: Machine): Promise<Guest> {
     const { nextEpoch, handlers, record } = this.options
     const role = { side: 'host', epoch: nextEpoch() } as const
@@ -100,9 +109,18 @@ export class Run {
   /** Gives the guest the time, fresh entropy and its identity. */
   async #tell(guest: Guest, name: 'machine.start' | 'machine.resume', signal: AbortSignal): Promise<void> {
     await until(guest.channel.ready, signal)
-    const { id: hostname, sudo, cwd, envs } = this.options.record()
+    const { id: hostname, sudo, cwd, user } = this.options.record()
+    const envs = variablesOf(this.options.record())
     const network = await this.options.network()
-    const request: Request<GuestOperations[typeof name]> = { nowMs: Date.now(), hostname, sudo, cwd, envs, network }
+    const request: Request<GuestOperations[typeof name]> = {
+      nowMs: Date.now(),
+      hostname,
+      sudo,
+      cwd,
+      user,
+      envs,
+      network,
+    }
     await guest.call(name, request, { signal, input: [{ head: null, body: randomBytes(64) }] })
   }
 

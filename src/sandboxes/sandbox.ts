@@ -16,12 +16,16 @@ import type { Capability, Metrics, SandboxInfo } from '../protocol/sandbox-api.j
 import type { Auditor } from '../store/audit.js'
 import type { Job } from '../templates/image-cache.js'
 import { requireCapability } from './capabilities.js'
-import type { SandboxRecord, StoredRecord } from './records.js'
+import { offered } from './offers.js'
+import { type SandboxRecord, type StoredRecord, variablesOf } from './records.js'
 import { Run } from './run.js'
 
 export type { SourceWriter }
 
 const CALL_MS = 10 * 60_000
+
+/** A diff need not wait for a database to start. */
+const NEEDS_NO_SERVICE = /^(machine|workspace)\./
 
 export interface SandboxSpec {
   stored: StoredRecord
@@ -43,6 +47,14 @@ export class Sandbox {
   readonly egress: Egress
   readonly audit: Auditor = (decision) =>
     this.#spec.broker.audit.record({ project: this.record.project, sandboxId: this.id }, decision)
+  /** For calls that have a deadline of their own. */
+  readonly guest: Caller<GuestOperations> = {
+    call: (name, request, options) => this.call(name, request, { ...options, timeoutMs: 0 }),
+  }
+  /** Tells whoever holds it. */
+  readonly report: OnProgress = (progress) => {
+    for (const holder of this.#holders) holder.onProgress(progress)
+  }
   readonly #spec: SandboxSpec
   readonly #holders = new Set<{ onProgress: OnProgress }>()
   readonly #life = new AbortController()
@@ -62,7 +74,7 @@ export class Sandbox {
       store: (grant) => void this.stored.update({ grant }),
       audit: this.audit,
       howToAllow: (rule) =>
-        this.record.role === 'session' ? `"--allow ${rule}"` : `"hutch sandbox allow ${this.id} ${rule}"`,
+        this.record.role === 'sandbox' ? `"hutch sandbox allow ${this.id} ${rule}"` : `"--allow ${rule}"`,
     })
     setMaxListeners(0, this.#life.signal)
   }
@@ -96,9 +108,20 @@ export class Sandbox {
 
   get info(): SandboxInfo {
     const { id, template, backend, isolation, project, cpus, memoryMiB, diskMiB, metadata, onTimeout } = this.record
-    const { createdAt, expiresAt } = this.record
+    const { createdAt, expiresAt, templateVersion = null } = this.record
     return {
-      ...{ id, state: this.state, template, backend, isolation, project, metadata, onTimeout },
+      ...{
+        id,
+        state: this.state,
+        template,
+        templateVersion,
+        offers: offered(this.record),
+        backend,
+        isolation,
+        project,
+        metadata,
+        onTimeout,
+      },
       ...{ capabilities: this.backend.capabilities(), cpus, memoryMiB, diskMiB, network: this.egress.info },
       createdAt: new Date(createdAt).toISOString(),
       expiresAt: expiresAt === null ? null : new Date(expiresAt).toISOString(),
@@ -123,6 +146,7 @@ export class Sandbox {
   async attachSource(
     write: (writer: SourceWriter, mtime: number) => Promise<void>,
     signal: AbortSignal,
+    { replaces = false } = {},
   ): Promise<void> {
     if (this.#writingSource || this.record.hasSource) {
       throw new HutchError('conflict', 'The sandbox has been given its source already.', 'Open a new session.')
@@ -132,7 +156,7 @@ export class Sandbox {
     const mtime = Math.floor(Date.now() / 1000) - 10
     const file = await open(join(this.folder, SOURCE_FILE), 'r+')
     await write(this.backend.sourceWriter(file.fd, mtime), mtime).finally(() => file.close())
-    await this.call('workspace.mount', null, { signal })
+    await this.call(replaces ? 'workspace.replace' : 'workspace.mount', null, { signal })
     this.stored.update({ hasSource: true })
   }
 
@@ -148,8 +172,16 @@ export class Sandbox {
     }
   }
 
+  /** A service that fails is only told of: the sandbox's files must stay within reach. */
   async start(signal?: AbortSignal): Promise<void> {
-    await this.#guest(signal)
+    const trouble = await until((await this.#running(signal)).ready, signal)
+    if (trouble && this.#run) this.report({ level: 'notice', text: trouble.message })
+  }
+
+  /** For a new sandbox, which is of no use without its services. */
+  async startOrFail(signal: AbortSignal): Promise<void> {
+    const trouble = await until((await this.#running(signal)).ready, signal)
+    if (trouble) throw trouble
   }
 
   /** Stops it for as long as this daemon lives. All that waits on it fails with `reason`. */
@@ -215,7 +247,7 @@ export class Sandbox {
     request: Request<GuestOperations[Name]>,
     { timeoutMs = CALL_MS, ...options }: CallOptions<GuestOperations[Name]> & { timeoutMs?: number } = {},
   ): Promise<Result<GuestOperations[Name]>> {
-    const guest = await this.#guest(options.signal)
+    const guest = await (await this.#running(options.signal, { ready: !NEEDS_NO_SERVICE.test(name) })).caller
     using limit = deadline(timeoutMs, timeoutError(`The sandbox's ${name}`, timeoutMs), options.signal)
     return await guest.call(name, request, { ...options, signal: limit.signal })
   }
@@ -225,10 +257,10 @@ export class Sandbox {
     await this.egress.enforce()
     // Any other is told when it starts.
     if (await this.alone(async () => this.state !== 'running')) return []
-    await this.start(signal)
+    await this.#running(signal)
     return this.call(
       'machine.configure',
-      { envs: this.record.envs, network: await this.egress.guestNetwork() },
+      { envs: variablesOf(this.record), network: await this.egress.guestNetwork() },
       { signal },
     )
   }
@@ -252,7 +284,7 @@ export class Sandbox {
     return this.record.role !== 'session' || this.#holders.size > 0
   }
 
-  async #guest(signal: AbortSignal | undefined): Promise<Caller<GuestOperations>> {
+  async #running(signal: AbortSignal | undefined, { ready = false } = {}): Promise<Run> {
     for (;;) {
       while (this.#busy) await until(this.#busy, signal)
       if (this.ended.aborted) throw abortError(this.ended)
@@ -260,22 +292,20 @@ export class Sandbox {
       if (!this.#mayRun) {
         throw new HutchError('sandbox_stopped', 'The sandbox is not held by an open session.', 'Resume its session.')
       }
-      const guest = await until((this.#run ?? this.#powerOn()).caller, signal)
-      if (!this.#busy) return guest
+      const run = this.#run ?? this.#powerOn()
+      await until(ready ? run.ready.then(() => run.caller) : run.caller, signal)
+      if (!this.#busy) return run
     }
   }
 
   #powerOn(): Run {
-    const onProgress: OnProgress = (progress) => {
-      for (const holder of this.#holders) holder.onProgress(progress)
-    }
     const before = this.#lastRunOver
     const run = new Run({
       record: () => this.record,
       nextEpoch: () => this.stored.update({ epoch: this.record.epoch + 1 }).epoch,
       network: () => this.egress.guestNetwork(),
       handlers: () => ({ ...this.egress.handlers, ...this.#services }),
-      launch: (signal) => before.then(() => this.#spec.launch({ signal, onProgress })),
+      launch: (signal) => before.then(() => this.#spec.launch({ signal, onProgress: this.report })),
     })
     this.#run = run
     this.#lastRunOver = run.over

@@ -9,27 +9,31 @@ import { LOCAL_PROJECT, type Projects } from '../store/projects.js'
 import type { Job } from '../templates/image-cache.js'
 import type { Capacity } from './capacity.js'
 import { Copies } from './copies.js'
-import { requireIsolation, type SandboxFactory, type SandboxRequest, type Tenant } from './factory.js'
+import { type Plan, requireIsolation, type SandboxFactory, type SandboxRequest, type Tenant } from './factory.js'
 import { type Granting, Grants } from './grants.js'
+import { narrowed, requireOffer } from './offers.js'
+import { Origins } from './origins.js'
 import { Pool, type Spare } from './pool.js'
 import { lifetimeOf, type SandboxRecord } from './records.js'
 import { Registry } from './registry.js'
 import type { Sandbox } from './sandbox.js'
+import { Shelf } from './shelf.js'
 
-type CopyRequest = Lifetime & GrantRequest & Pick<CreateSandbox, 'envs' | 'metadata'>
+type CopyRequest = Lifetime & GrantRequest & Pick<CreateSandbox, 'envs' | 'metadata' | 'capabilities' | 'commands'>
 
 /** The lives of a home's sandboxes. */
 export class Sandboxes {
   readonly registry: Registry
   readonly copies: Copies
+  readonly shelf: Shelf
+  readonly origins: Origins
   readonly pool: Pool
   readonly grants: Grants
   readonly #expiring = new Set<Sandbox>()
-  #making = 0
 
   constructor(
     db: Database,
-    private readonly factory: SandboxFactory,
+    readonly factory: SandboxFactory,
     private readonly capacity: Capacity,
     private readonly projects: Projects,
     broker: Broker,
@@ -37,21 +41,27 @@ export class Sandboxes {
     this.grants = new Grants(broker)
     this.registry = new Registry(db, factory, capacity)
     this.copies = new Copies(db, this.registry)
-    this.pool = new Pool(this.registry, factory, capacity, broker.config)
+    this.shelf = new Shelf(this.registry, this.copies)
+    this.origins = new Origins(this.registry, factory, this.shelf)
+    this.pool = new Pool(this.registry, this.origins, capacity, broker.config)
   }
 
-  /** Makes a sandbox and starts it. A session's starts when it is first held. */
-  create(request: SandboxRequest, tenant: Tenant, job: Job): Promise<Sandbox> {
-    return this.#make(async () => {
+  /**
+   * Makes a sandbox and starts it. A session's starts when it is first held. `adjust` may change the plan, once the
+   * request has been checked.
+   */
+  create(request: SandboxRequest, tenant: Tenant, job: Job, adjust = (plan: Plan): Plan => plan): Promise<Sandbox> {
+    return this.registry.borrowing(async () => {
       const grant = await this.grants.forNew(request, tenant)
-      const record = await this.factory.plan(request, tenant, job)
-      const spare = record.role === 'sandbox' && this.pool.take(record)
-      if (spare) return this.#adopt(spare, record, grant, job)
-      return this.registry.add([record], async (added) => {
-        const [sandbox] = added as [Sandbox]
-        await this.factory.makeFolder(sandbox)
+      let plan = adjust(await this.factory.plan(request, tenant, job))
+      if (plan.record.role === 'sandbox' && !needsOwnStart(plan, request)) {
+        plan = await this.origins.started(plan, job)
+        const spare = this.pool.take(plan)
+        if (spare) return this.#adopt(spare, plan.record, grant, job)
+      }
+      return this.origins.make(plan, async (sandbox) => {
         await grant(sandbox, job)
-        await this.#launch(added, job)
+        await this.#launch([sandbox], job, (one) => one.startOrFail(job.signal))
         return sandbox
       })
     })
@@ -61,6 +71,9 @@ export class Sandboxes {
   async fork(source: Sandbox, count: number, request: CopyRequest, tenant: Tenant, job: Job): Promise<Sandbox[]> {
     const { record } = source
     requireIsolation(tenant, record.isolation)
+    // A variable such as LD_PRELOAD would make any named command run anything.
+    if (Object.keys(request.envs ?? {}).length > 0)
+      requireOffer(record, ['commands', 'terminal', 'code'], 'changing its variables')
     const grant = await (record.role === 'snapshot'
       ? this.grants.forNew(request, tenant)
       : this.grants.forCopyOf(source, request, tenant))
@@ -70,14 +83,15 @@ export class Sandboxes {
         project: tenant.project,
         ...lifetimeOf(request, record.role === 'sandbox' ? record : undefined),
       },
+      ...narrowed(record, request),
       envs: { ...record.envs, ...request.envs },
       metadata: request.metadata ?? record.metadata,
     }
-    return this.#make(() =>
+    return this.registry.borrowing(() =>
       this.copies.make(source, Array(count).fill(change), { memory: true, durable: false }, async (copies) => {
         tellIfDiskOnly(source, job)
         for (const copy of copies) await grant(copy, job)
-        await this.#launch(copies, job)
+        await this.#launch(copies, job, (copy) => copy.start(job.signal))
         return copies
       }),
     )
@@ -147,14 +161,14 @@ export class Sandboxes {
   /** Ends or pauses those whose time is up, and tends the pool. It goes by the calendar, so no restart extends a life. */
   async tick(): Promise<void> {
     const due = this.registry.withRole('sandbox').filter((sandbox) => isDue(sandbox) && !this.#expiring.has(sandbox))
-    await Promise.all([...due.map((sandbox) => this.#expire(sandbox)), this.#making === 0 && this.pool.tend()])
+    await Promise.all([...due.map((sandbox) => this.#expire(sandbox)), !this.registry.isLending && this.pool.tend()])
   }
 
   /** Whether something stands on this pinned image, or may be about to. */
   uses(digest: string): boolean {
     const needs = ({ record, backend, folder }: Sandbox): boolean =>
       record.templateDigest === digest || backend.savedMemory(folder)?.runtime === digest
-    return this.#making > 0 || this.registry.all().some(needs)
+    return this.registry.isLending || this.registry.all().some(needs)
   }
 
   async #expire(sandbox: Sandbox): Promise<void> {
@@ -171,19 +185,12 @@ export class Sandboxes {
     }
   }
 
-  async #make<T>(work: () => Promise<T>): Promise<T> {
-    this.#making += 1
-    return work().finally(() => {
-      this.#making -= 1
-    })
-  }
-
   /** Starts new sandboxes, and gives them their lifetimes and their places in the list. */
-  async #launch(sandboxes: Sandbox[], job: Job): Promise<void> {
+  async #launch(sandboxes: Sandbox[], job: Job, begin: (sandbox: Sandbox) => Promise<void>): Promise<void> {
     const onProgress = onceEach(job.onProgress)
     const start = async (sandbox: Sandbox): Promise<void> => {
       await using _ = sandbox.hold(onProgress)
-      await sandbox.start(job.signal)
+      await begin(sandbox)
     }
     await Promise.all(sandboxes.filter(({ record }) => record.role === 'sandbox').map(start))
     for (const { stored, record } of sandboxes) {
@@ -202,7 +209,7 @@ export class Sandboxes {
       await grant(sandbox, job)
       if (Object.keys(record.envs).length > 0) await sandbox.reconfigure(job.signal)
       notices.forEach(job.onProgress)
-      await this.#launch([sandbox], job)
+      await this.#launch([sandbox], job, () => sandbox.startOrFail(job.signal))
       return sandbox
     } catch (error) {
       await this.registry.remove(sandbox)
@@ -226,6 +233,10 @@ const EXPIRED = new HutchError(
 
 const MEMORY_DROPPED =
   'Its saved memory was dropped, for its age or the disk budget: files are kept, processes are not.'
+
+/** A server that is running already would never see this sandbox's variables and secrets. */
+const needsOwnStart = ({ record }: Plan, { envs, secrets }: SandboxRequest): boolean =>
+  Object.keys(record.startup?.services ?? {}).length > 0 && Object.keys({ ...envs, ...secrets }).length > 0
 
 const isDue = ({ record: { expiresAt } }: Sandbox): boolean => expiresAt !== null && expiresAt <= Date.now()
 

@@ -1,3 +1,4 @@
+import type { GrantRequest } from '../protocol/network-api.js'
 import { variablesFor } from '../protocol/references.js'
 import type { Client } from './client.js'
 import { pickVariables } from './variables.js'
@@ -20,7 +21,7 @@ export interface GrantOptions {
 }
 
 /** The part of a request's body that `options` make, with the variables that their credentials need. */
-export function grantRequest(client: Client, { network, secrets }: GrantOptions): object {
+export function grantRequest(client: Client, { network, secrets }: GrantOptions): GrantRequest {
   const references = Object.values(secrets ?? {}).flatMap((secret) =>
     secret && 'credential' in Object(secret) ? (secret as { credential: string }).credential : [],
   )

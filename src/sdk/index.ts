@@ -7,6 +7,7 @@ export { type ErrorCode, HutchError } from '../protocol/errors.js'
 export type { Progress, SessionEvent, Usage } from '../protocol/events.js'
 export type { FileEntry, FileEvent, SearchResult, TransferResult } from '../protocol/file-schemas.js'
 export type { NetworkInfo, Refusal } from '../protocol/network-api.js'
+export type { Offer, Offering } from '../protocol/offers.js'
 export type {
   BackendInfo,
   BackendName,
@@ -16,17 +17,20 @@ export type {
   SnapshotInfo,
 } from '../protocol/sandbox-api.js'
 export type { LeftOut } from '../protocol/schemas.js'
+export type { BuildResult, Service, SetUp, TemplateInfo } from '../protocol/template-api.js'
 export type { ApprovalRequest, HostAnswer, HostRequest } from './approvals.js'
 export { type AuditOptions, audit } from './audit.js'
 export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
 export type { GrantOptions, Secret } from './grant.js'
+export type { ConsentAnswer, ConsentRequest } from './repository/consent.js'
 export type { Bytes } from './sandbox/bytes.js'
 export type { CodeResult, Execution, RunCodeOptions } from './sandbox/code.js'
 export type { CommandHandle, CommandResult, Listeners } from './sandbox/command-handle.js'
 export type { CommandOptions, Commands, OutputOptions } from './sandbox/commands.js'
 export type { Content } from './sandbox/content.js'
 export type { FileOptions, Files, SearchOptions, Watch } from './sandbox/files.js'
+export type { ArgumentDeclaration, CommandDeclaration, RunOptions } from './sandbox/named-commands.js'
 export type { Encoding } from './sandbox/output.js'
 export type { Forwarding, ForwardOptions } from './sandbox/ports.js'
 export type { Pty, PtyOptions } from './sandbox/pty.js'
@@ -39,4 +43,7 @@ export {
   type SandboxList,
 } from './sandbox/sandbox.js'
 export { type Sandboxed, type SandboxedOptions, sandboxed } from './sandboxed/sandboxed.js'
-export { type OpenOptions, type ResumeOptions, Session, type TurnOptions } from './session.js'
+export { Session } from './session.js'
+export type { OpenOptions, ResumeOptions, TurnOptions } from './session-options.js'
+export type { InitOptions, InitResult } from './template/scaffold.js'
+export { type BuildOptions, type ImportOptions, Template, type TransferOptions } from './template/template.js'

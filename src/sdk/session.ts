@@ -1,53 +1,23 @@
 import type { CheckpointInfo, Diff, SessionInfo } from '../protocol/api.js'
-import type { Budget, Spending } from '../protocol/budget-api.js'
+import type { Spending } from '../protocol/budget-api.js'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError, rethrow } from '../protocol/errors.js'
-import type { OnProgress, SessionEvent } from '../protocol/events.js'
-import type { BackendName } from '../protocol/sandbox-api.js'
+import type { SessionEvent } from '../protocol/events.js'
 import type { LeftOut } from '../protocol/schemas.js'
-import { type Approvers, decide } from './approvals.js'
+import { decide } from './approvals.js'
 import { Client } from './client.js'
 import type { ConnectionOptions } from './endpoint.js'
 import { type ApplyResult, applyChanges } from './folder/apply.js'
 import { Source } from './folder/source.js'
-import { type GrantOptions, grantRequest } from './grant.js'
+import { grantRequest } from './grant.js'
 import { SessionHold } from './hold.js'
 import { toStderr } from './progress.js'
+import { Repository } from './repository/repository.js'
 import { routeOf } from './routes.js'
 import { Link } from './sandbox/link.js'
 import { Sandbox } from './sandbox/sandbox.js'
+import type { OpenOptions, ResumeOptions, TurnOptions } from './session-options.js'
 import { providerVariables } from './variables.js'
-
-export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOptions {
-  /** `provider/model`. Default: the session's last, that of config.yaml, or that of the first provider with a key. */
-  model?: string
-  /** For the session and its forks together. On resume, it changes the limits that it names. */
-  budget?: Budget
-  /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
-  onProgress?: OnProgress
-  /** Cancels the opening. */
-  signal?: AbortSignal
-}
-
-export interface OpenOptions extends ResumeOptions {
-  /** The folder to copy in. Default: the current one. */
-  dir?: string
-  harness?: 'builtin'
-  backend?: BackendName
-  /** Patterns, as in .gitignore, of files to copy although they are ignored or look like secrets. */
-  include?: string[]
-  /** Whether the model's commands may use sudo in the sandbox. Default: `session.sudo` of config.yaml, else no. */
-  sudo?: boolean
-}
-
-export interface TurnOptions {
-  /** Ends the turn, the provider's request and any running command. The events then end with `done`, as ever. */
-  signal?: AbortSignal
-  /** How many times the model may be asked. Default: 100. */
-  maxSteps?: number
-  /** Default: one hour. */
-  timeoutMs?: number
-}
 
 /** A conversation with an agent that works on a copy of a folder, in a sandbox. */
 export class Session implements AsyncDisposable {
@@ -81,13 +51,19 @@ export class Session implements AsyncDisposable {
 
   /** Starts a sandbox and copies a folder into it. The folder itself is untouched until `apply`. */
   static async open(options: OpenOptions = {}): Promise<Session> {
-    const { model, harness, backend, sudo, budget, signal, onProgress = toStderr } = options
+    const { signal, onProgress = toStderr, repositoryConfig = true } = options
     const client = Client.for(options)
     const source = await Source.scan(options.dir ?? '.', {
       include: [options.include ?? []].flat(),
       exclude: client.home,
     }).catch(rethrow)
-    const json = { dir: source.root, model, harness, backend, sudo, budget, ...grantRequest(client, options) }
+    const repository = repositoryConfig ? await Repository.at(source.root, client.home).catch(rethrow) : undefined
+    const wanted = (await repository?.complete(options, client, source.paths).catch(rethrow)) ?? options
+    const { model, harness, backend, sudo, budget, template, cpus, memoryMiB, diskMiB, envs, setup, services } = wanted
+    const json = {
+      ...{ dir: source.root, model, harness, backend, sudo, budget, ...grantRequest(client, wanted) },
+      ...{ template, cpus, memoryMiB, diskMiB, envs, setup, services },
+    }
     const hold = await SessionHold.take(client, { path: '/sessions', json, onProgress, signal })
     try {
       await client.json('PUT', `/sessions/${hold.session.id}/source`, { bytes: source.packets(), signal })

@@ -12,6 +12,11 @@ export async function providerVariables(client: Client): Promise<Variables> {
   return pickVariables(client, [...names, ...variables])
 }
 
+/** Only those that a reference of config.yaml needs. */
+export async function settingVariables(client: Client): Promise<Variables> {
+  return pickVariables(client, (await client.json<ModelsInfo>('GET', '/models')).variables ?? [])
+}
+
 export function pickVariables({ env, remote }: Client, names: string[]): Variables {
   const allowed = names.filter((name) => !remote || FOR_REMOTE.test(name))
   return Object.fromEntries(allowed.flatMap((name) => (env[name] ? [[name, env[name]]] : [])))

@@ -10,12 +10,14 @@ import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
 import { guestRoutes } from './routes/guest.js'
 import { mcpRoutes } from './routes/mcp.js'
 import { networkRoutes } from './routes/network.js'
+import { offerRoutes } from './routes/offers.js'
 import { projectRoutes } from './routes/projects.js'
 import { sandboxRoutes } from './routes/sandboxes.js'
 import { savingRoutes } from './routes/saving.js'
 import { sessionFileRoutes } from './routes/session-files.js'
 import { sessionRoutes } from './routes/sessions.js'
 import { settingRoutes } from './routes/settings.js'
+import { templateRoutes } from './routes/templates.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
 
@@ -37,6 +39,8 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     sandboxRoutes,
     savingRoutes,
     guestRoutes,
+    offerRoutes,
+    templateRoutes,
     sessionRoutes,
     sessionFileRoutes,
     checkpointRoutes,

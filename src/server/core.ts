@@ -4,11 +4,14 @@ import { NamespaceBackend } from '../backends/namespace/index.js'
 import { Supervisor } from '../backends/supervisor.js'
 import { VmBackend } from '../backends/vm/index.js'
 import { type Broker, createBroker } from '../broker/broker.js'
+import { Builder } from '../builds/builder.js'
+import { Catalogue } from '../builds/catalogue.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Capacity } from '../sandboxes/capacity.js'
 import { SandboxFactory } from '../sandboxes/factory.js'
 import { Sandboxes } from '../sandboxes/sandboxes.js'
 import { Sessions } from '../sessions/sessions.js'
+import { sha256 } from '../store/blobs.js'
 import { type Config, configReader } from '../store/config.js'
 import { Database } from '../store/database.js'
 import { Keys } from '../store/keys.js'
@@ -39,6 +42,8 @@ export interface Core {
   setup: Setup
   capacity: Capacity
   sandboxes: Sandboxes
+  catalogue: Catalogue
+  builder: Builder
   ports: PortLinks
   sessions: Sessions
 }
@@ -59,10 +64,20 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
     namespace: new NamespaceBackend(cache, runtime, supervisor),
   }
   const capacity = new Capacity(projects, config, home)
-  const factory = new SandboxFactory({ folder: join(home, 'sandboxes'), templates, backends, capacity, broker, config })
+  const factory = new SandboxFactory({
+    folder: join(home, 'sandboxes'),
+    templates,
+    backends,
+    capacity,
+    broker,
+    config,
+    runtimeVersion: sha256(JSON.stringify(runtime.inputs)),
+  })
   const sandboxes = new Sandboxes(db, factory, capacity, projects, broker)
+  const catalogue = new Catalogue(db, sandboxes, cache)
   return {
-    ...{ db, config, broker, keys, projects, cache, templates, backends, capacity, sandboxes },
+    ...{ db, config, broker, keys, projects, cache, templates, backends, capacity, sandboxes, catalogue },
+    builder: new Builder(home, sandboxes, catalogue, broker),
     settings: new Settings(configPath),
     access: new Access(keys),
     setup: new Setup(cache, runtime, backends, config),

@@ -31,13 +31,22 @@ export type Env = { Bindings: HttpBindings & { door: Door }; Variables: { caller
 export function router(): OpenAPIHono<Env> {
   return new OpenAPIHono<Env>({
     defaultHook(result) {
-      const issue = result.success ? undefined : result.error.issues[0]
-      if (!issue) return
-      const problem = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message
-      const message = inline(`${issue.path.join('.') || 'The request'}: ${problem}`)
-      throw new HutchError('invalid_argument', message, 'Correct it and try again.')
+      if (!result.success) throw refusalOf(result.error)
     },
   })
+}
+
+/** For a part of a request that no route's declaration covers. */
+export function validated<Value>(schema: z.ZodType<Value>, value: unknown): Value {
+  const result = schema.safeParse(value)
+  if (result.success) return result.data
+  throw refusalOf(result.error)
+}
+
+function refusalOf({ issues: [issue] }: z.ZodError): HutchError {
+  const problem = issue?.code === 'invalid_key' ? issue.issues[0]?.message : issue?.message
+  const message = inline(`${issue?.path.join('.') || 'The request'}: ${problem}`)
+  return new HutchError('invalid_argument', message, 'Correct it and try again.')
 }
 
 export const byId = z.object({ id: z.string().max(100) })

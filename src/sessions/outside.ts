@@ -20,9 +20,7 @@ export class Outside {
     private readonly sandbox: Sandbox,
     readonly account: Account,
   ) {
-    this.#toolbox = new Toolbox(broker, sandbox.audit, {
-      call: (name, request, options) => sandbox.call(name, request, { ...options, timeoutMs: 0 }),
-    })
+    this.#toolbox = new Toolbox(broker, sandbox.audit, sandbox.guest)
   }
 
   /** Opens it for as long as `work` runs. The client's variables are then forgotten. */

@@ -20,6 +20,7 @@ import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
 import type { Harness, Means } from './harnesses/harness.js'
 import { Outside } from './outside.js'
+import { setUp } from './set-up.js'
 import { loadSource } from './source/load.js'
 import { Transcript } from './transcript.js'
 import { Trees } from './trees.js'
@@ -52,7 +53,7 @@ export class Session {
     readonly sandbox: Sandbox,
     private readonly db: Database,
     private readonly broker: Broker,
-    sandboxes: Sandboxes,
+    private readonly sandboxes: Sandboxes,
   ) {
     const blobs = new Blobs(db)
     this.log = new EventLog(db, info.id)
@@ -68,13 +69,17 @@ export class Session {
     if (wasCutOff) new Turn(lastTurn, this.log, this.#transcript, sandbox.audit).close(interruptedError())
   }
 
-  /** Whether the source copy is whole. A session that never gets there is removed. */
+  /** Whether the source copy is whole, and has been set up. A session that never gets there is removed. */
   get ready(): boolean {
-    return this.sandbox.record.hasSource
+    return this.sandbox.record.hasSource && !this.sandbox.record.pending
   }
 
-  load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
-    return this.sandbox.attachSource((writer, mtime) => loadSource(files, this.#trees, writer, mtime), signal)
+  async load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
+    const replaces = this.sandbox.record.pending?.isCached
+    await this.sandbox.attachSource((writer, mtime) => loadSource(files, this.#trees, writer, mtime), signal, {
+      replaces,
+    })
+    await setUp(this.sandbox, this.sandboxes.shelf, signal)
   }
 
   /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */
@@ -191,6 +196,7 @@ export class Session {
   }
 
   #requireReady(): void {
-    if (!this.ready) throw new HutchError('busy', 'The source is still being copied in.', 'Wait for that to finish.')
+    if (!this.ready)
+      throw new HutchError('busy', 'The source is still being copied in, or set up.', 'Wait for that to finish.')
   }
 }

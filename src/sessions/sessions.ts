@@ -3,21 +3,22 @@ import { parseModel } from '../broker/profiles.js'
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
-import type { Tenant } from '../sandboxes/factory.js'
+import type { Template, Tenant } from '../sandboxes/factory.js'
 import { inherit } from '../sandboxes/grants.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import type { Database } from '../store/database.js'
 import { findByPrefix, newId } from '../store/ids.js'
-import { baseRecipe } from '../templates/base.js'
+import { BASE } from '../templates/built-in.js'
 import type { Job } from '../templates/image-cache.js'
 import { branchRows } from './branch.js'
 import { Session, type SessionRecord } from './session.js'
+import { planSetUp } from './set-up.js'
 import { interruptedError } from './turn.js'
 
 const SELECT = `SELECT sessions.id, sandbox_id AS sandboxId, dir, model, harness, json ->> 'backend' AS backend,
   parent_id AS parentId, created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
 
-const READY = `json ->> 'hasSource'`
+const READY = `(json ->> 'hasSource' AND json ->> 'pending' IS NULL)`
 
 interface Hold {
   session: Session
@@ -37,14 +38,17 @@ export class Sessions {
   ) {}
 
   async create(
-    { dir, model, harness = 'builtin', sudo, budget = {}, ...rest }: CreateSession,
+    { dir, model, harness = 'builtin', sudo, budget = {}, setup, services, ...rest }: CreateSession,
     tenant: Tenant,
     job: Job,
+    template: Template = BASE,
   ): Promise<Session> {
     const config = this.broker.config()
     if (model) parseModel(model, config)
-    const request = { ...rest, template: baseRecipe, sudo: sudo ?? config.session.sudo, forSession: true }
-    const sandbox = await this.sandboxes.create(request, tenant, job)
+    const request = { ...rest, template, sudo: sudo ?? config.session.sudo, role: 'session' } as const
+    const sandbox = await this.sandboxes.create(request, tenant, job, (plan) =>
+      planSetUp(plan, { dir, setup, services }, this.sandboxes.shelf),
+    )
     const id = newId()
     const sql =
       'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id) VALUES (?, ?, ?, ?, ?, ?, ?)'

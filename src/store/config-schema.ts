@@ -5,20 +5,10 @@ import { referenceSchema, rulesSchema } from '../protocol/network-api.js'
 import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'
 import { BACKEND_NAMES } from '../protocol/sandbox-names.js'
 import { envsSchema, MAX_TIMEOUT_MS, withoutNul } from '../protocol/schemas.js'
+import { list, section, table } from '../protocol/yaml-shapes.js'
 
 const word = <const Words extends [string, ...string[]]>(...words: Words) =>
   z.string().trim().toLowerCase().pipe(z.enum(words))
-
-/** A heading with nothing under it, which YAML reads as null, is an empty section. */
-const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
-  z.preprocess((value) => value ?? {}, z.strictObject(shape))
-
-const table = <Value extends z.ZodType>(key: z.ZodString, value: Value) =>
-  z.preprocess((entries) => entries ?? {}, z.record(key, value))
-
-/** One item may stand for a list of one. */
-const list = <List extends z.ZodType>(schema: List) =>
-  z.preprocess((value) => (typeof value === 'string' ? [value] : (value ?? [])), schema)
 
 const urlSchema = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })
 
@@ -74,6 +64,13 @@ const mcpServerName = z
   .string()
   .regex(/^(?!.*__)[a-z\d]([\w-]{0,30}[a-z\d])?$/i, 'must be up to 32 letters, digits, dashes and single underscores')
 
+const registrySchema = section({
+  /** Where it is served, if not at its name: a mirror, or plain HTTP. */
+  url: urlSchema.optional(),
+  username: z.string().optional(),
+  password: referenceSchema.optional(),
+}).refine(({ username, password }) => !username === !password, 'must have a username and a password, or neither')
+
 export const configSchema = section({
   model: z.string().trim().min(1).optional(),
   providers: table(z.string().regex(/^[\w.-]+$/), profileSchema).transform(withVendorsInLowerCase),
@@ -111,6 +108,17 @@ export const configSchema = section({
     cpus: LIMIT_SCHEMAS.cpus.optional(),
     memoryMiB: LIMIT_SCHEMAS.memoryMiB.default(1024),
     diskMiB: LIMIT_SCHEMAS.diskMiB.default(8192),
+  }),
+  templates: section({
+    allow: list(rulesSchema).default(['npm', 'pypi', 'apt']),
+    registry: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .regex(/^[\w.:[\]-]+(\/[\w./-]+)?$/, 'must be a host, with no scheme')
+      .optional(),
+    registries: table(z.string(), registrySchema),
+    buildTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(7_200_000),
   }),
   capacity: section({
     sandboxes: z.number().int().positive().default(128),

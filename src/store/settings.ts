@@ -4,7 +4,8 @@ import { type Document, isAlias, isCollection, isMap, isNode, isScalar, parseDoc
 import { HutchError } from '../protocol/errors.js'
 import { inline } from '../protocol/plain-text.js'
 import type { Setting, SettingChange } from '../protocol/settings-api.js'
-import { ConfigFile, mistakesIn, readConfig, SETTINGS_HINT } from './config.js'
+import type { YamlFile } from '../protocol/yaml-file.js'
+import { configFile, mistakesIn, readConfig, SETTINGS_HINT } from './config.js'
 import { writePrivate } from './flush.js'
 
 const invalid = (problem: string): HutchError => new HutchError('invalid_argument', inline(problem), SETTINGS_HINT)
@@ -14,7 +15,7 @@ export class Settings {
 
   /** Every setting that has a value, and where that comes from. */
   list(): Setting[] {
-    const file = new ConfigFile(this.path)
+    const file = configFile(this.path)
     return [...leavesOf(readConfig(this.path), [])].map(({ keys, value }) => ({
       key: keys.map((key) => (/^[^.\s"]+$/.test(key) ? key : JSON.stringify(key))).join('.'),
       value,
@@ -24,7 +25,7 @@ export class Settings {
 
   /** Makes all of the changes, or none if one is a mistake. The file's other mistakes can so be mended one by one. */
   change(changes: SettingChange[]): void {
-    const file = new ConfigFile(this.path)
+    const file = configFile(this.path)
     const known = mistakesIn(file.value()).map(({ problem }) => problem)
     const changed: string[] = []
     for (const { key, yaml } of changes) {
@@ -56,7 +57,7 @@ function splitKey(key: string): string[] {
 }
 
 /** A change in or to a part that YAML shares would change, or lose, the settings of another place. */
-function refuseAliases(file: ConfigFile, keys: string[]): void {
+function refuseAliases(file: YamlFile, keys: string[]): void {
   const along = keys.map((_, depth) => file.document.getIn(keys.slice(0, depth + 1), true))
   const target = along.at(-1)
   let isShared = along.slice(0, -1).some((node) => isAlias(node) || (isNode(node) && node.anchor))

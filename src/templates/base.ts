@@ -1,6 +1,4 @@
 import { join } from 'node:path'
-import { HutchError } from '../protocol/errors.js'
-import { inline } from '../protocol/plain-text.js'
 import { installSystem, SUITE } from './debian.js'
 import type { Recipe } from './image-cache.js'
 import { ROOT_ARCHIVE } from './manifest.js'
@@ -43,9 +41,4 @@ export const baseRecipe: Recipe = {
   inputs: { SUITE, PACKAGES, CUSTOMISE },
   hasAgent: false,
   build: ({ out }, job) => installSystem(PACKAGES, CUSTOMISE, join(out, ROOT_ARCHIVE), job),
-}
-
-export function findTemplate(name = baseRecipe.name): Recipe {
-  if (name.trim().toLowerCase() === baseRecipe.name) return baseRecipe
-  throw new HutchError('not_found', `There is no template "${inline(name)}".`, 'The one template is "base".')
 }

@@ -9,6 +9,14 @@ export const SUITE = 'trixie'
 
 const MMDEBSTRAP = { program: 'mmdebstrap', package: 'mmdebstrap' }
 const KEYRING = { program: '/usr/share/keyrings/debian-archive-keyring.gpg', package: 'debian-archive-keyring' }
+const INTO_ARCHIVE = [
+  '--mode=unshare',
+  '--format=tar',
+  ...['doc', 'man', 'info', 'locale'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
+  '--dpkgopt=path-include=/usr/share/doc/*/copyright',
+  '--dpkgopt=force-unsafe-io',
+]
+
 const isRoot = (): boolean => process.getuid?.() === 0
 
 export function debianRequirements(): Requirement[] {
@@ -26,16 +34,37 @@ export function installSystem(packages: string[], script: string, target: string
   if (!isRoot()) requireSubordinateIds()
   const options = [
     '--variant=apt',
-    '--mode=unshare',
-    '--format=tar',
-    ...['doc', 'man', 'info', 'locale'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
-    '--dpkgopt=path-include=/usr/share/doc/*/copyright',
-    '--dpkgopt=force-unsafe-io',
+    ...INTO_ARCHIVE,
     ...(packages.length > 0 ? [`--include=${packages}`] : []),
-    `--customize-hook=chroot "$1" sh -ec '${script.replaceAll("'", `'\\''`)}'`,
+    lastly(script),
   ]
   return mmdebstrap(options, target, job)
 }
+
+/** The same, on top of the system in the archive `system`. What it has in /etc for its network and apt is put back. */
+export function extendSystem(
+  system: string,
+  packages: string[],
+  script: string,
+  target: string,
+  job: Job,
+): Promise<void> {
+  if (!isRoot()) requireSubordinateIds()
+  const options = [
+    '--variant=custom',
+    ...INTO_ARCHIVE,
+    '--skip=tar-in/mknod',
+    `--setup-hook=mkdir "$1/.host"; cp -a "$1/etc/." "$1/.host"`,
+    `--setup-hook=tar-in ${quoted(system)} /`,
+    `--setup-hook=cd "$1"; tar -cf .own.tar etc/apt etc/resolv.conf; cp -a .host/. etc; rm -rf .host dev/*`,
+    lastly(`apt-get update; apt-get install -y ${packages.join(' ')}; ${script}`),
+    lastly('rm -rf /etc/apt /etc/hostname /etc/dpkg/dpkg.cfg.d/99mmdebstrap; tar -xf /.own.tar -C /; rm /.own.tar'),
+  ]
+  return mmdebstrap(options, target, job)
+}
+
+const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`
+const lastly = (script: string): string => `--customize-hook=chroot "$1" sh -ec ${quoted(script)}`
 
 async function mmdebstrap(options: string[], target: string, { signal, onProgress }: Job): Promise<void> {
   const args = [

@@ -45,6 +45,7 @@ busybox ln -s fd/1 /dev/stdout
 busybox ln -s fd/2 /dev/stderr
 for module in ${MODULES.map((path) => basename(path)).join(' ')}; do busybox insmod /modules/$module; done
 busybox ip link set lo up
+echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start
 echo 200 > /proc/sys/vm/dirty_expire_centisecs
 echo 100 > /proc/sys/vm/dirty_writeback_centisecs
 echo -1000 > /proc/self/oom_score_adj

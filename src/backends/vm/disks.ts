@@ -1,4 +1,4 @@
-import { copyFile, mkdir } from 'node:fs/promises'
+import { copyFile, mkdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { ImageCache, Job, Recipe } from '../../templates/image-cache.js'
 import { ROOT_ARCHIVE } from '../../templates/manifest.js'
@@ -10,6 +10,9 @@ export const TEMPLATE_DISK = 'root.qcow2'
 
 const USUAL_MIB = 8192
 const SMALLEST_MIB = 1024
+
+/** How much more a file system takes than an archive of its files. */
+const SLACK = 1.3
 
 export const QEMU_IMG = { program: 'qemu-img', package: 'qemu-utils' }
 const MKE2FS = { program: 'mke2fs', package: 'e2fsprogs' }
@@ -45,22 +48,20 @@ export function runtimeDiskRecipe(cache: ImageCache, runtime: Recipe): Recipe {
   }
 }
 
-/** A guest can grow its file system and cannot shrink it. Two sizes serve every limit, and the usual one costs no time. */
+/** A guest can grow its file system and cannot shrink it. Two sizes serve every limit, and the usual one costs no time.
+ * An image that is too large for its size gets what it needs. */
 export function templateDiskRecipe(cache: ImageCache, template: Recipe, diskMiB: number): Recipe {
   const sizeMiB = diskMiB < USUAL_MIB ? SMALLEST_MIB : USUAL_MIB
   return {
     name: `${template.name}-disk`,
-    title: `a disk of the ${template.name} template (once, about 20 s)`,
+    title: `a disk of ${template.name === 'image' ? template.title : `the ${template.name} template`} (once, up to 30 s)`,
     inputs: [template.inputs, sizeMiB],
     hasAgent: false,
     async build({ out, scratch }, job) {
-      const { folder } = await cache.obtain(template, job)
-      await diskFromArchive(
-        join(folder, ROOT_ARCHIVE),
-        join(out, TEMPLATE_DISK),
-        { sizeMiB, journal: true, scratch },
-        job,
-      )
+      const archive = join((await cache.obtain(template, job)).folder, ROOT_ARCHIVE)
+      const neededGiB = Math.ceil(((await stat(archive)).size * SLACK) / 2 ** 30)
+      const options = { sizeMiB: Math.max(sizeMiB, neededGiB * 1024), journal: true, scratch }
+      await diskFromArchive(archive, join(out, TEMPLATE_DISK), options, job)
     },
   }
 }

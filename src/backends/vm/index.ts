@@ -116,12 +116,12 @@ export class VmBackend implements Backend {
   async copy(
     { folder, diskMiB }: Limits & { folder: string },
     folders: string[],
-    { memory }: CopyOptions,
+    { memory, diskMiB: grown }: CopyOptions,
   ): Promise<void> {
     const [layers, saved] = [new Layers(folder, diskMiB ?? 0), new SavedMemory(folder)]
     layers.freeze()
     for (const target of folders) {
-      layers.copyTo(target)
+      layers.copyTo(target, grown ?? undefined)
       if (memory && saved.exists) saved.copyTo(target)
     }
   }

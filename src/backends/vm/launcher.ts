@@ -13,6 +13,7 @@ import { QEMU_IMG, TEMPLATE_DISK } from './disks.js'
 import { Layers } from './layers.js'
 import { type Parts, VmMachine } from './machine.js'
 import { MemoryImages } from './memory-images.js'
+import { sizeOfQcow2 } from './qcow2.js'
 import { Qemu, type QemuOptions, type Runner } from './qemu.js'
 import { MEMORY_FILES, SavedMemory } from './saved-memory.js'
 
@@ -34,9 +35,10 @@ export class Launcher {
   async start(spec: MachineSpec, hardware: Hardware, runner: Runner, hasSnapshot: boolean, job: Job): Promise<Machine> {
     const { folder } = spec
     const template = join(spec.template.folder, TEMPLATE_DISK)
+    requireRoom(template, spec)
     const layers = new Layers(folder, spec.diskMiB ?? 0)
     if (layers.paths.length === 0) layers.add()
-    await layers.flatten(template, (args, readable, writable) => {
+    await layers.flatten(template, { early: spec.willBeCopied ?? false }, (args, readable, writable) => {
       const qemuImg = requireProgram(QEMU_IMG)
       const [program, ...rest] = runner.confine
         ? jailed(qemuImg, { args, readable, writable: [writable] })
@@ -113,6 +115,12 @@ export class Launcher {
       throw error
     }
   }
+}
+
+function requireRoom(template: string, { diskMiB }: MachineSpec): void {
+  const neededMiB = sizeOfQcow2(template)
+  if (neededMiB <= (diskMiB ?? 0)) return
+  throw new HutchError('invalid_argument', `The template needs a disk of ${neededMiB} MiB at least.`, 'Raise diskMiB.')
 }
 
 const NOT_RESUMED =

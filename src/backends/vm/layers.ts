@@ -47,9 +47,9 @@ export class Layers {
   }
 
   /** Gives another folder all but the top layer, under a top of its own. */
-  copyTo(folder: string): void {
+  copyTo(folder: string, sizeMiB = this.sizeMiB): void {
     for (const path of this.paths.slice(0, -1)) linkSync(path, join(folder, basename(path)))
-    new Layers(folder, this.sizeMiB).add()
+    new Layers(folder, sizeMiB).add()
   }
 
   /** Empty files for the layers that a machine may add. Its jail must be given them before it starts. */
@@ -61,13 +61,15 @@ export class Layers {
     })
   }
 
-  /** Merges the layers below the top if there are many. `qemuImg` may read and write only the files that it is given. */
+  /** Merges the layers below the top if there are many, or `early` enough that no copy of it soon has to.
+   * `qemuImg` may read and write only the files that it is given. */
   async flatten(
     template: string,
+    { early }: { early: boolean },
     qemuImg: (args: string[], readable: string[], writable: string) => Promise<unknown>,
   ): Promise<void> {
     const frozen = this.paths.slice(0, -1)
-    if (frozen.length < MAX_LAYERS / 2) return
+    if (frozen.length < MAX_LAYERS / (early ? 4 : 2)) return
     const draft = join(this.folder, 'merging.qcow2')
     writeEmptyQcow2(draft, this.sizeMiB)
     // A rebase copies into the draft all that differs between what is below it and the template.

@@ -1,4 +1,4 @@
-import { closeSync, ftruncateSync, openSync, writeSync } from 'node:fs'
+import { closeSync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs'
 
 const CLUSTER = 65_536
 
@@ -28,6 +28,17 @@ export function writeEmptyQcow2(path: string, sizeMiB: number): void {
     for (const [cluster, bytes] of [header, refcountTable, refcounts].entries()) {
       writeSync(fd, bytes, 0, bytes.length, cluster * CLUSTER)
     }
+  } finally {
+    closeSync(fd)
+  }
+}
+
+/** In MiB, as its guest sees it. */
+export function sizeOfQcow2(path: string): number {
+  const [fd, size] = [openSync(path, 'r'), Buffer.alloc(8)]
+  try {
+    readSync(fd, size, 0, size.length, 24)
+    return Number(size.readBigUInt64BE() >> 20n)
   } finally {
     closeSync(fd)
   }

@@ -7,7 +7,7 @@ import type { Config } from '../../store/config.js'
 import { leavesOf, type Settings } from '../../store/settings.js'
 import type { Credentials } from './credentials.js'
 
-const REFERRING_KEYS = ['apiKey', 'token', 'clientSecret']
+const REFERRING_KEYS = ['apiKey', 'token', 'clientSecret', 'password']
 
 function usesIn(config: Config): { keys: string[]; reference: string }[] {
   return [...leavesOf(config, [])].flatMap(({ keys, value }) =>

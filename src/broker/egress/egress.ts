@@ -1,5 +1,5 @@
 import { abortError, HutchError } from '../../protocol/errors.js'
-import { canonicalHost, formatPattern, parsePattern, WEB_PORTS } from '../../protocol/hosts.js'
+import { canonicalHost, type Destination, formatPattern, parsePattern, WEB_PORTS } from '../../protocol/hosts.js'
 import type { GuestNetwork, NetworkInfo } from '../../protocol/network-api.js'
 import type { EgressOperations } from '../../protocol/operations.js'
 import type { CallContext, Handlers } from '../../protocol/peer.js'
@@ -10,6 +10,7 @@ import { type Attendant, Gate } from './gate.js'
 import type { Grant } from './grant.js'
 import { guestSocket } from './guest-socket.js'
 import { APPROVED, Policy } from './policy.js'
+import type { Carriage, Route } from './route.js'
 import { Secrets } from './secrets.js'
 
 /** The sandbox, as far as its egress needs to know it. */
@@ -67,6 +68,11 @@ export class Egress {
       return host ? this.#post.gate.portsFor(host, signal).catch(discreetly) : []
     },
     'egress.connect': (destination, call) => this.#connect(destination, call),
+  }
+
+  /** For a request that the host makes on the sandbox's behalf, under the same rules. */
+  admit(destination: Destination, carriage: Carriage, signal: AbortSignal): Promise<Route> {
+    return this.#post.gate.admit(destination, carriage, signal)
   }
 
   /** Until it is disposed of, `attendant` hears of each refusal, and may be asked first. */

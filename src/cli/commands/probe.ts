@@ -1,5 +1,6 @@
 import { inline, plain } from '../../protocol/plain-text.js'
-import { type OpenOptions, Session } from '../../sdk/session.js'
+import { Session } from '../../sdk/session.js'
+import type { OpenOptions } from '../../sdk/session-options.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession } from '../open.js'
 import { print, printJson } from '../terminal.js'

@@ -1,5 +1,6 @@
 import { HutchError } from '../../protocol/errors.js'
-import { type OpenOptions, Session } from '../../sdk/session.js'
+import { Session } from '../../sdk/session.js'
+import type { OpenOptions } from '../../sdk/session-options.js'
 import { type ApproveMode, approversFor } from '../approvers.js'
 import { sayLeftOut, summarise } from '../diff-view.js'
 import { type GrantFlags, grantOf } from '../grant.js'
@@ -10,8 +11,9 @@ import { playTurn, TurnView } from '../turn-view.js'
 
 export interface RunFlags
   extends GrantFlags,
-    Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo'> {
+    Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo' | 'template' | 'repositoryConfig'> {
   resume?: string
+  consent?: boolean
   approve: ApproveMode
   allowModel?: string[]
   maxTokens?: number
@@ -37,7 +39,11 @@ export async function run(prompt: string, flags: RunFlags): Promise<void> {
     costUsd: flags.maxCost,
     requests: flags.maxRequests,
   }
-  const options = { dir, model, harness, backend, include, sudo, budget, signal, ...approvers, ...grantOf(flags) }
+  const { template, repositoryConfig, consent } = flags
+  const options = {
+    ...{ dir, model, harness, backend, include, sudo, budget, signal, ...approvers, ...grantOf(flags) },
+    ...{ template, repositoryConfig, ...(consent && { consent: () => true }) },
+  }
   await using session = await (resume === undefined ? openSession(options) : resumeSession(resume, options))
   const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
   if (attempts) {

@@ -51,7 +51,7 @@ export const env = (): Option =>
     pairs((name) => process.env[name]),
   )
 
-export const user = (): Option => new Option('-u, --user <name>', 'whose rights to use').choices(['user', 'root'])
+export const user = (): Option => new Option('-u, --user <name>', 'whose rights to use')
 
 /** Collects a flag that may be repeated, or have commas. */
 export const words = (text: string, earlier: string[] = []): string[] => [

@@ -1,14 +1,16 @@
 import { type Command, Option } from 'commander'
-import { allow, backend, between, duration, env, json, pairs, port, secret, size, user } from './flags.js'
+import { allow, backend, between, duration, env, json, pairs, port, secret, size, user, words } from './flags.js'
 
 const lifecycle = () => import('../commands/sandbox/lifecycle.js')
 const copy = () => import('../commands/sandbox/copy.js')
 const saving = () => import('../commands/sandbox/saving.js')
+const offers = () => import('../commands/sandbox/offers.js')
 const ports = () => import('../commands/sandbox/ports.js')
 
 const metadata = (description: string): Option =>
   new Option('--metadata <NAME=value>', `${description}; may be repeated`).argParser(pairs())
-const workdir = (): Option => new Option('-w, --workdir <folder>', 'where it runs (default: /home/user)')
+const workdir = (): Option =>
+  new Option('-w, --workdir <folder>', "where it runs (default: the template's, or /home/user)")
 
 export function declareSandboxCommands(program: Command): void {
   const sandbox = program.command('sandbox').description('create and use sandboxes').enablePositionalOptions()
@@ -24,6 +26,11 @@ export function declareSandboxCommands(program: Command): void {
     .option('--cpus <count>', 'how many processors', between(1, 64))
     .option('--memory <size>', 'from 256m (default: 1g)', size)
     .option('--disk <size>', 'the size of its disk, from 1g (default: 8g)', size)
+    .option(
+      '--capabilities <names>',
+      'offer only these: commands, files, read-only-files, code, terminal, ports, or none',
+      words,
+    )
     .addOption(allow())
     .addOption(secret())
     .addOption(env())
@@ -64,9 +71,9 @@ export function declareSandboxCommands(program: Command): void {
     .addOption(user())
     .option('--timeout <time>', 'kill it after this long', duration)
     .passThroughOptions()
-    .action(async (id, words: string[], _, command: Command) => {
+    .action(async (id, typed: string[], _, command: Command) => {
       // Flags may also follow the id. From the program's name on, all is the program's.
-      const { operands, unknown } = command.parseOptions(words)
+      const { operands, unknown } = command.parseOptions(typed)
       const argv = [...operands, ...unknown]
       if (!argv[0]) command.error("error: missing required argument 'command'")
       if (unknown[0]?.startsWith('-') && operands.length === 0) command.error(`error: unknown option '${unknown[0]}'`)
@@ -74,9 +81,26 @@ export function declareSandboxCommands(program: Command): void {
     })
 
   sandbox
+    .command('run')
+    .description('run one of its named commands, and exit with its code')
+    .argument('<sandbox>')
+    .argument('<name>')
+    .argument('[args...]', 'each as NAME=value')
+    .option('--timeout <time>', 'kill it sooner than its template would', duration)
+    .action(async (id, name, args, flags) => (await offers()).run(id, name, args, flags))
+
+  sandbox
+    .command('capabilities')
+    .description('list what its users may do, and its named commands')
+    .argument('<sandbox>')
+    .addOption(json())
+    .action(async (id, flags) => (await offers()).capabilities(id, flags))
+
+  sandbox
     .command('shell')
     .description('open a shell; with no id, in a new sandbox that ends with it')
     .argument('[sandbox]')
+    .option('--template <name>', 'for a new sandbox (default: base)')
     .addOption(backend())
     .addOption(allow())
     .addOption(secret())

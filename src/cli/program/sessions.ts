@@ -16,7 +16,18 @@ export function declareSessionCommands(program: Command): void {
     .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
     .addOption(new Option('--harness <name>', 'the agent loop').choices(['builtin']))
     .addOption(backend())
-    .addOption(new Option('--resume <session>', 'go on with a session').conflicts(['dir', 'include', 'sudo']))
+    .addOption(
+      new Option('--resume <session>', 'go on with a session').conflicts([
+        'dir',
+        'include',
+        'sudo',
+        'template',
+        'consent',
+      ]),
+    )
+    .option('--template <name>', "the sandbox's file system (default: what .hutch says, or base)")
+    .option('--consent', 'give this session the hosts and secrets that .hutch asks for')
+    .option('--no-repository-config', 'leave .hutch unread')
     .addOption(
       new Option('--approve <mode>', 'which shell commands and MCP tools may run')
         .choices(['ask', 'all', 'none'])

@@ -9,7 +9,7 @@ import { defaults, defaultVariables } from '../defaults.js'
 import { Pipes } from '../processes/pipes.js'
 import { type Process, startProcess } from '../processes/process.js'
 import { shell } from '../processes/programs.js'
-import { ACCOUNTS } from '../users.js'
+import { accountOf } from '../users.js'
 import { LANGUAGES } from './languages.js'
 
 export type OnCellOutput = (head: CellOutput, bytes?: Buffer) => Promise<void>
@@ -35,7 +35,7 @@ const TOO_LARGE: CellOutput = {
  * interrupt gets SIGINT and a byte on descriptor 4.
  */
 export class Kernel {
-  readonly #pipes = new Pipes(ACCOUNTS.user)
+  readonly #pipes = new Pipes(accountOf())
   readonly #requests = this.#pipes.addInput()
   readonly #interrupts: Socket
   readonly #process: Promise<Process>
@@ -46,8 +46,8 @@ export class Kernel {
   #cellCount = 0
   #cell: { send: OnCellOutput; done: Deferred<number | undefined> } | undefined
   #exitCode: number | undefined
-  /** The sandbox in which its generators were last seeded. */
   #variables = defaultVariables()
+  /** The sandbox in which its generators were last seeded. */
   #seededIn = defaults.identity
 
   constructor(private readonly context: CodeContext) {

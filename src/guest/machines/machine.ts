@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream'
-import type { Workspace } from '../workspace/workspace.js'
+import type { Opening, Workspace } from '../workspace/workspace.js'
 
 export interface StartOptions {
   nowMs: number
@@ -25,7 +25,7 @@ export interface Machine {
   resume(options: StartOptions): void
   /** Gives loopback one more address. */
   claimAddress(address: string): Promise<void>
-  openWorkspace(): Promise<Workspace>
+  openWorkspace(options: Opening): Promise<Workspace>
   /** Resolves when all that was written would outlast the machine. */
   sync(): Promise<void>
   usage(): Usage

@@ -37,7 +37,7 @@ export async function namespaceMachine(): Promise<Machine> {
       for (const pid of stopped.splice(0).reverse()) signalIfAlive(pid, 'SIGCONT')
     },
     claimAddress: () => Promise.reject(new Error('Nothing in this sandbox may change its interfaces.')),
-    openWorkspace: () => unpackSource(SOURCE),
+    openWorkspace: (options) => unpackSource(SOURCE, options),
     async sync() {},
     usage,
   }

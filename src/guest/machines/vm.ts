@@ -10,7 +10,7 @@ import {
 } from 'node:fs'
 import { freemem, hostname, totalmem } from 'node:os'
 import { basename } from 'node:path'
-import { RUNTIME } from '../defaults.js'
+import { RUNTIME } from '../../protocol/workspace.js'
 import * as linux from '../linux.js'
 import { setUpCgroups } from '../processes/cgroup-tree.js'
 import { busybox } from '../processes/programs.js'
@@ -61,7 +61,7 @@ export async function vmMachine(): Promise<Machine> {
       // It fails if the address is there already.
       await runProcess(busybox('ip', 'address', 'add', address, 'dev', 'lo'), { user: 'root', cwd: '/', timeoutMs: 0 })
     },
-    openWorkspace: async () => mountOverlay(plugSource(), mountFlags),
+    openWorkspace: async (options) => mountOverlay(plugSource(), mountFlags, options),
     sync: linux.sync,
     usage,
   }

@@ -6,7 +6,7 @@ import { accountOf } from '../users.js'
 import { Broadcast, type Listener } from './broadcast.js'
 import { Pipes } from './pipes.js'
 import { type Process, startProcess, type Wiring } from './process.js'
-import { shell } from './programs.js'
+import { type Argv, shell } from './programs.js'
 import { Terminal } from './terminal.js'
 
 /** How many background commands can still be attached to after they have exited. */
@@ -86,12 +86,12 @@ export class Commands {
   }
 }
 
-async function launch({ command, terminal: size, ...options }: CommandRequest): Promise<Command> {
+async function launch({ command, argv: words, terminal: size, ...options }: CommandRequest): Promise<Command> {
   const account = accountOf(options.user)
   const output = new Broadcast()
   const terminal = size && new Terminal(account, size, (bytes) => output.send('stdout', bytes))
   const wiring = terminal ?? Pipes.standard(account, options, (name, bytes) => output.send(name, bytes))
-  const argv = shell(command)
+  const argv = (words as Argv | undefined) ?? shell(command)
   const envs = { ...(terminal && { TERM: 'xterm-256color' }), ...options.envs }
   const onExit = (): void => output.stopPacing()
   const process = await startProcess(terminal?.controlling(argv) ?? argv, wiring, { ...options, envs, onExit })

@@ -59,7 +59,7 @@ export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessO
   } catch (error) {
     wiring.release()
     await finish()
-    throw explain(error, absolute(options.cwd ?? '.'))
+    throw explain(error, argv[0], absolute(options.cwd ?? '.'))
   }
   wiring.release()
 
@@ -103,7 +103,7 @@ function environmentOf({ name, home }: Account): Record<string, string> {
   }
 }
 
-function explain(error: unknown, cwd: string): unknown {
+function explain(error: unknown, program: string, cwd: string): unknown {
   const errno = errnoOf(error) ?? ''
   if (['EAGAIN', 'ENOMEM', 'EMFILE'].includes(errno)) {
     return new HutchError('limit_exceeded', 'The sandbox has no room for another process.', 'Kill some commands.')
@@ -112,5 +112,10 @@ function explain(error: unknown, cwd: string): unknown {
   if (errno === 'ENOTDIR' || (errno === 'ENOENT' && !statSync(cwd, { throwIfNoEntry: false }))) {
     return new HutchError('not_found', `The working folder ${cwd} does not exist.`, 'Create it, or choose another.')
   }
-  return error
+  if (errno !== 'ENOENT') return error
+  return new HutchError(
+    'not_found',
+    `The sandbox has no program ${program}, or not its loader.`,
+    'Add it to the template.',
+  )
 }

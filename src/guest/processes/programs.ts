@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { RUNTIME } from '../defaults.js'
+import { RUNTIME } from '../../protocol/workspace.js'
 
 export type Argv = [program: string, ...args: string[]]
 

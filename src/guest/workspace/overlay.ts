@@ -6,12 +6,12 @@ import { walk } from '../../protocol/walk.js'
 import { SOURCE_CONTEXT_FILE, WORKSPACE } from '../../protocol/workspace.js'
 import { hasAttribute, mount } from '../linux.js'
 import { ACCOUNTS } from '../users.js'
-import { STATE, type Workspace } from './workspace.js'
+import { type Opening, STATE, type Workspace } from './workspace.js'
 
 const SOURCE = '/run/source'
 const UPPER = `${STATE}/upper`
 
-export function mountOverlay(sourceDevice: string, flags: number): Workspace {
+export function mountOverlay(sourceDevice: string, flags: number, { replaces }: Opening): Workspace {
   const MS_RDONLY = 1
   fs.mkdirSync(SOURCE)
   mount(sourceDevice, SOURCE, 'erofs', flags | MS_RDONLY, null)
@@ -19,6 +19,7 @@ export function mountOverlay(sourceDevice: string, flags: number): Workspace {
   fs.chmodSync(STATE, 0o700)
   fs.mkdirSync(`${STATE}/work`, { recursive: true })
   if (fs.mkdirSync(UPPER, { recursive: true })) fs.chownSync(UPPER, ACCOUNTS.user.uid, ACCOUNTS.user.gid)
+  if (replaces) uncover('')
   // Without redirect_dir, renaming one of the project's folders would fail with EXDEV.
   mount(
     'workspace',
@@ -37,6 +38,20 @@ export function mountOverlay(sourceDevice: string, flags: number): Workspace {
   }
 }
 
+const isReplaced = (upper: string): boolean =>
+  ['opaque', 'redirect'].some((name) => hasAttribute(upper, `trusted.overlay.${name}`))
+
+/** Takes out of the upper layer all that would hide a file of the source. */
+function uncover(folder: string): void {
+  for (const entry of fs.readdirSync(`${UPPER}${folder}`, { withFileTypes: true })) {
+    const path = `${folder}/${entry.name}`
+    const own = fs.lstatSync(`${SOURCE}${path}`, { throwIfNoEntry: false })
+    if (!own) continue
+    if (path !== '/.git' && own.isDirectory() && entry.isDirectory() && !isReplaced(`${UPPER}${path}`)) uncover(path)
+    else fs.rmSync(`${UPPER}${path}`, { recursive: true })
+  }
+}
+
 function untouchedTest(): (path: string) => boolean {
   /** For each folder, the names that the upper layer has in it, or 'all' if it no longer shows the source's folder. */
   const touched = new Map<string, Set<string> | 'all'>()
@@ -52,9 +67,7 @@ function untouchedTest(): (path: string) => boolean {
     const upper = `${UPPER}/${folder}`
     const stat = fs.lstatSync(upper, { throwIfNoEntry: false })
     if (!stat) return new Set()
-    const isReplaced =
-      !stat.isDirectory() || ['opaque', 'redirect'].some((name) => hasAttribute(upper, `trusted.overlay.${name}`))
-    return isReplaced ? 'all' : new Set(fs.readdirSync(upper))
+    return !stat.isDirectory() || isReplaced(upper) ? 'all' : new Set(fs.readdirSync(upper))
   }
 
   return (path) => {

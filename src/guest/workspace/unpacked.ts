@@ -5,9 +5,16 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { decodePackets, type Packet } from '../../protocol/packets.js'
 import { PartFile } from '../../protocol/part-file.js'
 import type { SourceContext } from '../../protocol/schemas.js'
-import { type ArchivedFile, MODES, modeOf, SOURCE_CONTEXT_FILE, WORKSPACE } from '../../protocol/workspace.js'
+import {
+  type ArchivedFile,
+  ancestorsOf,
+  MODES,
+  modeOf,
+  SOURCE_CONTEXT_FILE,
+  WORKSPACE,
+} from '../../protocol/workspace.js'
 import { asUser } from '../users.js'
-import { SETTLE_MS, STATE, stampOf, type Workspace } from './workspace.js'
+import { type Opening, SETTLE_MS, STATE, stampOf, type Workspace } from './workspace.js'
 
 const RECORD = `${STATE}/source.json`
 
@@ -17,10 +24,25 @@ interface SourceRecord {
 }
 
 /** Unpacks the archive at the first start, and finds it unpacked at every later one. */
-export async function unpackSource(archive: string): Promise<Workspace> {
+export async function unpackSource(archive: string, { replaces }: Opening): Promise<Workspace> {
+  if (replaces) removeSource()
   if (!fs.existsSync(RECORD)) await unpack(archive)
-  const { context, stamps }: SourceRecord = JSON.parse(fs.readFileSync(RECORD, 'utf8'))
+  const { context, stamps } = readRecord()
   return { context, survey: () => ({ isUntouched: () => false, sourcePaths: stamps.map(([path]) => path), stamps }) }
+}
+
+const readRecord = (): SourceRecord => JSON.parse(fs.readFileSync(RECORD, 'utf8'))
+
+function removeSource(): void {
+  const paths = readRecord().stamps.map(([path]) => path)
+  asUser('user', () => {
+    for (const path of ['.git', ...paths]) fs.rmSync(`${WORKSPACE}/${path}`, { recursive: true, force: true })
+    for (const folder of [...new Set(paths.flatMap(ancestorsOf))].sort().reverse()) {
+      const full = `${WORKSPACE}/${folder}`
+      if (fs.existsSync(full) && fs.readdirSync(full).length === 0) fs.rmdirSync(full)
+    }
+  })
+  fs.rmSync(RECORD)
 }
 
 async function unpack(archive: string): Promise<void> {
@@ -42,6 +64,8 @@ async function unpack(archive: string): Promise<void> {
 function create({ path, mode, mtime }: ArchivedFile, bytes: Buffer): fs.Stats {
   const full = `${WORKSPACE}/${path}`
   fs.mkdirSync(dirname(full), { recursive: true })
+  // A template or a set-up command may have left something here.
+  if (fs.lstatSync(full, { throwIfNoEntry: false })) fs.rmSync(full, { recursive: true })
   if (modeOf(mode) === MODES.symlink) fs.symlinkSync(bytes, full)
   else {
     fs.writeFileSync(full, bytes, { flag: 'wx' })

@@ -7,6 +7,11 @@ export const STATE = '/var/lib/hutch'
 /** Longer than a tick of the clock that stamps files. A file written twice within one tick keeps its stamp. */
 export const SETTLE_MS = 20
 
+export interface Opening {
+  /** The disk has had another source. Nothing of that may hide a file of this one. */
+  replaces: boolean
+}
+
 /** A session's copy of the source, and what can be told of its changes without reading it. */
 export interface Workspace {
   context: SourceContext

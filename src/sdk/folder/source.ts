@@ -68,6 +68,11 @@ export class Source {
     return source
   }
 
+  /** The plain files, without the symlinks. */
+  get paths(): string[] {
+    return this.#files.flatMap(({ path, stat }) => (stat.isFile() ? path : []))
+  }
+
   /** The files as packets, read as they are asked for. */
   *packets(): Generator<Buffer> {
     let batch: Buffer[] = []

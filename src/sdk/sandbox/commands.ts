@@ -18,11 +18,11 @@ export interface OutputOptions<E extends Encoding = 'text'> extends Listeners<E>
 export interface CommandOptions<E extends Encoding = 'text'> extends OutputOptions<E> {
   /** After this, the command and all that it started are killed. 0 is never. Default: a minute for `run`, else 0. */
   timeoutMs?: number
-  /** Default: /home/user, or /workspace in a session. */
+  /** Default: the template's WORKDIR, else /home/user, or /workspace in a session. */
   cwd?: string
   envs?: Record<string, string>
-  /** Default: `user`. */
-  user?: 'user' | 'root'
+  /** Default: the template's USER, else `user`. Any other is `root`, or a name or an id of the template's. */
+  user?: string
   /** All of its input. Without this, `run` gives it none, and `start` leaves it open for the handle. */
   stdin?: Content
 }
@@ -112,13 +112,13 @@ export async function startCommand<E extends Encoding>(
   return handle
 }
 
-function checkListeners({ encoding = 'text', onStdout, onStderr }: Listeners<Encoding>): void {
+export function checkListeners({ encoding = 'text', onStdout, onStderr }: Listeners<Encoding>): void {
   requireFunctions({ onStdout, onStderr })
   if (['text', 'bytes'].includes(encoding)) return
   throw new HutchError('invalid_argument', `"${encoding}" is not an encoding here.`, 'Use "text" or "bytes".')
 }
 
-function connectionUnder(signal: AbortSignal | undefined): AbortController {
+export function connectionUnder(signal: AbortSignal | undefined): AbortController {
   const connection = new AbortController()
   const link = onAbort(signal, (error) => connection.abort(error))
   onAbort(connection.signal, () => link[Symbol.dispose]())

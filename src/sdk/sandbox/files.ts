@@ -13,8 +13,8 @@ const MAX_READ_BYTES = 256 * 1024 * 1024
 const MAX_DOWNLOAD_BYTES = 16 * 2 ** 30
 
 export interface FileOptions {
-  /** Whose rights to use. Default: `user`. */
-  user?: 'user' | 'root'
+  /** Whose rights to use. Default: the template's USER, else `user`. */
+  user?: string
   signal?: AbortSignal
 }
 
@@ -37,7 +37,7 @@ export interface Watch extends Disposable {
   done: Promise<void>
 }
 
-/** The files of a sandbox. Relative paths start at /home/user, or at /workspace in a session. */
+/** The files of a sandbox. Relative paths start at the template's WORKDIR, else at /home/user, or at /workspace in a session. */
 export class Files {
   readonly #link: Link
 

@@ -1,4 +1,5 @@
 import type { z } from 'zod'
+import { HutchError } from '../../protocol/errors.js'
 import type { GuestOperations } from '../../protocol/operations.js'
 import type { Result } from '../../protocol/peer.js'
 import { guestRoute } from '../../protocol/sandbox-names.js'
@@ -31,6 +32,18 @@ export class Link {
   /** For an operation that has output. */
   async open<N extends Name>(name: N, request: Request<N>, options: Options = {}): Promise<Reply<N>> {
     return this.client().stream('POST', ...this.#prepare(name, request, options))
+  }
+
+  async openNamed(name: string, json: object, signal: AbortSignal): Promise<Reply<'commands.start'>> {
+    if (typeof name !== 'string' || !/^[\w-]+$/.test(name)) {
+      throw new HutchError(
+        'not_found',
+        `${JSON.stringify(name)} is not the name of a command.`,
+        'For a line of shell, use commands.run.',
+      )
+    }
+    this.onChange()
+    return this.client().stream('POST', `/sandboxes/${this.id}/named-commands/${name}`, { json, signal })
   }
 
   /** Where the body is taken by bytes, the request is the query. */

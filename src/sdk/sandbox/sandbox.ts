@@ -2,6 +2,7 @@ import type { CodeContext, Language } from '../../protocol/code-schemas.js'
 import { HutchError } from '../../protocol/errors.js'
 import type { OnProgress, Progress } from '../../protocol/events.js'
 import type { NetworkInfo } from '../../protocol/network-api.js'
+import type { Offer, Offering } from '../../protocol/offers.js'
 import type {
   BackendInfo,
   BackendName,
@@ -17,9 +18,12 @@ import { refuseUnknown } from '../options.js'
 import { toStderr } from '../progress.js'
 import { routeOf } from '../routes.js'
 import { type Execution, idOf, languageOf, type RunCodeOptions, runCode } from './code.js'
+import type { CommandResult } from './command-handle.js'
 import { Commands } from './commands.js'
 import { Files } from './files.js'
 import { Link, queryOf } from './link.js'
+import { type CommandDeclaration, type RunOptions, runNamed } from './named-commands.js'
+import type { Encoding } from './output.js'
 import { type Forwarding, type ForwardOptions, forward, getUrl } from './ports.js'
 import { Pty } from './pty.js'
 
@@ -31,7 +35,7 @@ export interface ConnectOptions extends ConnectionOptions {
 }
 
 export interface CreateOptions extends ConnectOptions, GrantOptions {
-  /** Default: `base`. */
+  /** `base`, which is the default, `code-interpreter`, `browser`, or one that `Template.build` made. */
   template?: string
   /** Starts from what `snapshot()` saved under this name. */
   snapshot?: string
@@ -51,12 +55,16 @@ export interface CreateOptions extends ConnectOptions, GrantOptions {
   diskMiB?: number
   /** Whether `user` may use sudo. Default: yes, where the backend can. */
   sudo?: boolean
+  /** All that its users may do, besides its named commands. It can only narrow what its template has. */
+  capabilities?: Offer[]
+  /** Named commands for `run`, besides its template's. */
+  commands?: Record<string, CommandDeclaration>
 }
 
 /** By default a fork has its parent's lifetime, from now, and its variables, metadata, rules and secrets. */
 export type ForkOptions = Pick<
   CreateOptions,
-  'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'signal' | keyof GrantOptions
+  'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'capabilities' | 'signal' | keyof GrantOptions
 >
 
 export interface ListOptions extends ConnectOptions {
@@ -235,6 +243,20 @@ export class Sandbox implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     if (this.#isOwn) await this.kill()
+  }
+
+  /** What its users may do: its capabilities, and its named commands with a JSON Schema of their arguments. */
+  async capabilities(): Promise<Offering> {
+    return this.#link.client().json('GET', `/sandboxes/${this.id}/capabilities`)
+  }
+
+  /** Runs a named command. The host checks `args`, and no shell reads them. A non-zero exit is a result, not an error. */
+  run<E extends Encoding = 'text'>(
+    name: string,
+    args: Record<string, unknown> = {},
+    options: RunOptions<E> = {},
+  ): Promise<CommandResult<E>> {
+    return runNamed(this.#link, name, args, options)
   }
 
   /** Runs a cell of code in a context that keeps its state, as in a notebook. */

@@ -16,14 +16,15 @@ import {
 } from '../../protocol/sandbox-api.js'
 import { BACKEND_NAMES } from '../../protocol/sandbox-names.js'
 import { portSchema } from '../../protocol/schemas.js'
-import { requireIsolation } from '../../sandboxes/factory.js'
+import { requireIsolation, type Template } from '../../sandboxes/factory.js'
+import { requireOffer } from '../../sandboxes/offers.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
-import { findTemplate } from '../../templates/base.js'
+import { BASE } from '../../templates/built-in.js'
 import type { Core } from '../core.js'
-import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
+import { answersJson, answersNothing, byId, type Caller, clientSignal, type Env, jsonBody, router } from '../http.js'
 import { answersStream, jobOf, stream } from '../streams.js'
 
-const ownSandbox = ({ sandboxes }: Core, c: Context<Env>): Sandbox =>
+export const ownSandbox = ({ sandboxes }: Core, c: Context<Env>): Sandbox =>
   sandboxes.find(c.req.param('id') ?? '', c.var.caller.project)
 
 /** The sandbox that the route names, if the caller may run anything in it. */
@@ -31,6 +32,20 @@ export function usableSandbox(core: Core, c: Context<Env>): Sandbox {
   const sandbox = ownSandbox(core, c)
   requireIsolation(c.var.caller, sandbox.record.isolation)
   return sandbox
+}
+
+/** Runs `work` with the template that a request names, in the form that its backend needs. */
+export function withTemplate<T>(
+  core: Core,
+  caller: Caller,
+  request: Pick<CreateSandbox, 'template' | 'backend'>,
+  work: (template: Template) => Promise<T>,
+): Promise<T> {
+  const { catalogue, sandboxes, config } = core
+  const { template = BASE.name, backend = config().sandbox.backend } = request
+  return sandboxes.registry.borrowing(() =>
+    work(catalogue.on(backend, catalogue.find(template, caller.project), caller)),
+  )
 }
 
 function requireAsSaved({ record }: Sandbox, request: CreateSandbox): void {
@@ -74,8 +89,14 @@ export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
       stream<Progress>(c, async (sink) => {
         const { template, snapshot, ...request } = c.req.valid('json')
         const [caller, job] = [c.var.caller, jobOf(sink)]
-        if (snapshot === undefined)
-          return (await sandboxes.create({ ...request, template: findTemplate(template) }, caller, job)).info
+        if (snapshot === undefined) {
+          return withTemplate(
+            core,
+            caller,
+            { ...request, template },
+            async (found) => (await sandboxes.create({ ...request, template: found }, caller, job)).info,
+          )
+        }
         const source = sandboxes.copies.findSnapshot(snapshot, caller.project)
         requireAsSaved(source, { template, ...request })
         return (await sandboxes.fork(source, 1, { metadata: {}, ...request }, caller, job))[0]?.info
@@ -172,7 +193,11 @@ export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
       request: { params: byId, body: jsonBody(z.object({ port: portSchema })) },
       responses: answersJson("A port of the daemon's host, and the token that it needs.", portLinkSchema),
     }),
-    async (c) => c.json(await ports.open(usableSandbox(core, c), c.req.valid('json').port, c.var.caller)),
+    async (c) => {
+      const sandbox = usableSandbox(core, c)
+      requireOffer(sandbox.record, ['ports'], 'a URL')
+      return c.json(await ports.open(sandbox, c.req.valid('json').port, c.var.caller))
+    },
   )
 
   return app

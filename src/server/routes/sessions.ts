@@ -20,13 +20,15 @@ import type { Job } from '../../templates/image-cache.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
 import { answersStream, jobOf, type Sink, stream } from '../streams.js'
+import { withTemplate } from './sandboxes.js'
 
 const holds = answersStream('Holds the session for as long as this response stays open.', holdMessageSchema)
 
 export const ownSession = (sessions: Sessions, c: Context<Env>): Session =>
   sessions.find(c.req.param('id') ?? '', c.var.caller.project)
 
-export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
+export function sessionRoutes(core: Core): OpenAPIHono<Env> {
+  const { sessions, config } = core
   const app = router()
 
   /** A connection is the one sign of life that a client gives up even when it is killed. */
@@ -59,8 +61,12 @@ export function sessionRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       request: { body: jsonBody(createSessionSchema) },
       responses: holds,
     }),
-    (c) =>
-      stream<HoldMessage>(c, (sink) => hold(sink, (job) => sessions.create(c.req.valid('json'), c.var.caller, job))),
+    (c) => {
+      const [request, { caller }] = [c.req.valid('json'), c.var]
+      const create = (job: Job): Promise<Session> =>
+        withTemplate(core, caller, request, (template) => sessions.create(request, caller, job, template))
+      return stream<HoldMessage>(c, (sink) => hold(sink, create))
+    },
   )
 
   app.openapi(

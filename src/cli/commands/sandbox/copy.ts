@@ -9,7 +9,7 @@ import { guestOutput, paint, plural, printJson, say } from '../../terminal.js'
 import { connect } from './connect.js'
 
 interface CopyFlags {
-  user?: 'user' | 'root'
+  user?: string
   maxSize?: number
   json?: boolean
 }

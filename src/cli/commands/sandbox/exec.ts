@@ -6,7 +6,7 @@ import { attachTerminal } from './screen.js'
 export interface PlaceFlags {
   env?: Record<string, string>
   workdir?: string
-  user?: 'user' | 'root'
+  user?: string
 }
 
 interface ExecFlags extends PlaceFlags {

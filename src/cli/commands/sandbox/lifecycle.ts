@@ -1,4 +1,5 @@
 import { HutchError } from '../../../protocol/errors.js'
+import type { Offer } from '../../../protocol/offers.js'
 import type { BackendName, SandboxInfo } from '../../../protocol/sandbox-api.js'
 import { type ListOptions, Sandbox } from '../../../sdk/sandbox/sandbox.js'
 import { localTime, outOf, printTable, sizeOfMiB, spanOf } from '../../format.js'
@@ -11,6 +12,7 @@ import { rowsOf } from './network.js'
 interface CreateFlags extends GrantFlags {
   template?: string
   snapshot?: string
+  capabilities?: string[]
   onTimeout?: 'kill' | 'pause'
   backend?: BackendName
   timeout?: number
@@ -22,7 +24,17 @@ interface CreateFlags extends GrantFlags {
   json?: boolean
 }
 
-export async function create({ timeout, memory, disk, env, json, allow, secret, ...rest }: CreateFlags): Promise<void> {
+export async function create({
+  timeout,
+  memory,
+  disk,
+  env,
+  json,
+  allow,
+  secret,
+  capabilities,
+  ...rest
+}: CreateFlags): Promise<void> {
   const options = {
     ...rest,
     ...grantOf({ allow, secret }),
@@ -30,6 +42,7 @@ export async function create({ timeout, memory, disk, env, json, allow, secret, 
     memoryMiB: memory,
     diskMiB: disk,
     envs: env,
+    capabilities: capabilities?.filter((name) => name.toLowerCase() !== 'none') as Offer[] | undefined,
     signal: interruptSignal(),
   }
   const sandbox = await createSandbox(options)
@@ -75,9 +88,9 @@ export async function info(id: string, { json }: { json?: boolean }): Promise<vo
   printTable([
     ['ID', sandbox.id],
     ['State', sandbox.state],
-    ['Template', sandbox.template],
+    ['Template', `${sandbox.template}${sandbox.templateVersion ? `, version ${sandbox.templateVersion}` : ''}`],
     ['Backend', sandbox.backend === 'vm' ? `vm (${sandbox.isolation})` : "namespace (shares the host's kernel)"],
-    ['Capabilities', sandbox.capabilities.join(', ') || 'none'],
+    ['Capabilities', [...sandbox.offers, ...sandbox.capabilities].join(', ') || 'none'],
     ['Project', sandbox.project],
     ['Created', localTime(sandbox.createdAt)],
     ['Ends in', timeLeft(sandbox)],

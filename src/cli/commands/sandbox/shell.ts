@@ -12,11 +12,12 @@ const RENEWAL_MS = 60_000
 
 export async function shell(
   id: string | undefined,
-  flags: PlaceFlags & GrantFlags & { backend?: BackendName },
+  flags: PlaceFlags & GrantFlags & { backend?: BackendName; template?: string },
 ): Promise<void> {
-  const { backend, env: envs, workdir: cwd, user } = flags
-  if (id !== undefined && backend) {
-    throw new HutchError('invalid_argument', 'That sandbox has its backend already.', 'Leave out the id or --backend.')
+  const { backend, template, env: envs, workdir: cwd, user } = flags
+  if (id !== undefined && (backend || template)) {
+    const what = backend ? 'backend' : 'template'
+    throw new HutchError('invalid_argument', `That sandbox has its ${what} already.`, `Leave out the id or --${what}.`)
   }
   if (id !== undefined && (flags.allow || flags.secret)) {
     throw new HutchError(
@@ -26,7 +27,7 @@ export async function shell(
     )
   }
   await using sandbox = await (id === undefined
-    ? createSandbox({ backend, timeoutMs: LIFETIME_MS, ...grantOf(flags) })
+    ? createSandbox({ backend, template, timeoutMs: LIFETIME_MS, ...grantOf(flags) })
     : connect(id))
   if (id === undefined) setInterval(() => sandbox.setTimeout(LIFETIME_MS).catch(() => {}), RENEWAL_MS).unref()
   process.exitCode = (await attachTerminal(sandbox, { envs, cwd, user })).exitCode

@@ -1,0 +1,66 @@
+// A GET that the host makes for a build. Each hop passes the same gate as a guest's connection would.
+import { once } from 'node:events'
+import { type IncomingMessage, request } from 'node:http'
+import { abortError, HutchError } from '../../protocol/errors.js'
+import { destinationOf } from '../../protocol/hosts.js'
+import { inline } from '../../protocol/plain-text.js'
+import { proxyLogin } from '../outbound/proxies.js'
+import type { Egress } from './egress.js'
+import { failure } from './route.js'
+
+const MAX_REDIRECTS = 10
+const SILENCE_MS = 120_000
+
+/** The response's `url` is where it came from in the end. `authorization` goes to none but the first origin. */
+export async function download(
+  egress: Egress,
+  first: URL,
+  headers: Record<string, string>,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const { authorization, ...open } = headers
+  for (let [url, hops] = [first, 0]; hops <= MAX_REDIRECTS; hops++) {
+    const response = await get(egress, url, url.origin === first.origin ? headers : open, signal)
+    const {
+      statusCode = 0,
+      headers: { location = '' },
+    } = response
+    const isRedirect = [301, 302, 303, 307, 308].includes(statusCode) && URL.canParse(location, url.href)
+    if (!isRedirect) return Object.assign(response, { url: url.href })
+    response.destroy()
+    url = new URL(location, url)
+  }
+  throw new HutchError(
+    'connection_refused',
+    `${first.host} redirected more than ${MAX_REDIRECTS} times.`,
+    'Check the address.',
+  )
+}
+
+async function get(
+  egress: Egress,
+  url: URL,
+  headers: Record<string, string>,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const destination = destinationOf(url)
+  if (!destination)
+    throw new HutchError('invalid_argument', `${inline(url.protocol)} is not http or https.`, 'Check the address.')
+  const tls = url.protocol === 'https:'
+  const { open, forwardProxy } = await egress.admit(destination, tls ? 'bytes' : 'http', signal)
+  const socket = await open(signal, { tls })
+  socket.setTimeout(SILENCE_MS, () => socket.destroy(new Error('it has gone silent')))
+  const asking = request({
+    path: `${forwardProxy ? url.origin : ''}${url.pathname}${url.search}`,
+    headers: { host: url.host, 'user-agent': 'hutch', ...headers, ...(forwardProxy && proxyLogin(forwardProxy)) },
+    createConnection: () => socket,
+    signal,
+  }).on('error', () => {})
+  try {
+    const [response] = await once(asking.end(), 'response')
+    return response.once('close', () => socket.destroy())
+  } catch (error) {
+    socket.destroy()
+    throw signal.aborted ? abortError(signal) : failure(destination, error)
+  }
+}

@@ -1,0 +1,94 @@
+// What a sandbox starts whenever it boots. One that goes on from saved memory has it running already.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { deadline, until } from '../protocol/deadline.js'
+import { abortError, HutchError } from '../protocol/errors.js'
+import { plain } from '../protocol/plain-text.js'
+import type { TemplateSpec } from '../protocol/template-api.js'
+import type { Daemon } from '../templates/definition.js'
+import { execute, type Guest, Log, requestOf } from './execute.js'
+
+const READY_MS = 300_000
+const POLL_MS = 200
+
+/** How long a service that gives no sign of being ready has in which to fail. */
+const SETTLE_MS = 1000
+
+export interface Startup {
+  /** By what a message calls each, in the order in which they start. */
+  services: Record<string, Daemon>
+  warm?: TemplateSpec['warm']
+}
+
+export const hasStartup = (startup: Startup | undefined): boolean =>
+  Object.keys({ ...startup?.services, ...startup?.warm }).length > 0
+
+/** Resolves when all is ready. */
+export async function startUp(guest: Guest, { services, warm = {} }: Startup, signal: AbortSignal): Promise<void> {
+  for (const [title, service] of Object.entries(services)) await startService(guest, title, service, signal)
+  for (const [contextId, code] of Object.entries(warm)) {
+    let failure = ''
+    await guest.call(
+      'code.run',
+      { contextId, code, timeoutMs: READY_MS },
+      {
+        signal,
+        onOutput({ head }) {
+          if (head.type === 'error') failure = plain(`${head.name}: ${head.value}`).slice(0, 2000)
+        },
+      },
+    )
+    if (failure)
+      throw new HutchError(
+        'boot_failed',
+        `The ${contextId} cell of "warm" failed. ${failure}`,
+        'Correct it in template.yaml.',
+      )
+  }
+}
+
+async function startService(guest: Guest, title: string, service: Daemon, parent: AbortSignal): Promise<void> {
+  const { start, ready, ports = [], user, cwd, readyTimeoutMs = READY_MS } = service
+  const log = new Log()
+  const failed = (problem: string, hint: string): HutchError =>
+    new HutchError('boot_failed', `${title} ${problem}.${log.end()}`, hint)
+  const done = new AbortController()
+  const late = new HutchError('timeout', '', '')
+  using limit = deadline(readyTimeoutMs, late, parent)
+  const signal = AbortSignal.any([limit.signal, done.signal])
+
+  // One that exits with 0 may have put itself in the background.
+  execute(guest, { ...requestOf(start), user, cwd, background: true }, { signal, onOutput: log.onOutput }).then(
+    ({ exitCode }) =>
+      exitCode !== 0 && done.abort(failed(`exited with code ${exitCode}`, 'Correct it, or what it starts.')),
+    (error) => done.abort(HutchError.from(error)),
+  )
+  const isReady = async (): Promise<boolean> => {
+    if (ready) return (await execute(guest, { ...requestOf(ready), user, cwd }, { signal })).exitCode === 0
+    if (ports.length === 0) return until(sleep(SETTLE_MS, true), signal)
+    const listening = await Promise.all(ports.map((port) => listens(guest, port, signal)))
+    return service.anyPort ? listening.includes(true) : !listening.includes(false)
+  }
+  try {
+    while (!(await isReady())) await until(sleep(POLL_MS), signal)
+  } catch (error) {
+    if (signal.reason !== late) throw signal.aborted ? abortError(signal) : error
+    const sign = ready
+      ? 'its ready command never succeeded'
+      : `it did not listen on ${ports.join(service.anyPort ? ' or ' : ' and ')}`
+    throw failed(
+      `was not ready in ${readyTimeoutMs / 1000} s: ${sign}`,
+      'Check "ready" and "ports", or raise readyTimeoutMs.',
+    )
+  } finally {
+    done.abort()
+  }
+}
+
+async function listens(guest: Guest, port: number, signal: AbortSignal): Promise<boolean> {
+  const opened = new AbortController()
+  const options = { signal: AbortSignal.any([signal, opened.signal]), input: [], onOutput: () => opened.abort() }
+  await guest.call('ports.connect', { port }, options).catch((error) => {
+    if (!opened.signal.aborted && HutchError.from(error).code !== 'connection_refused') throw error
+  })
+  return opened.signal.aborted
+}
