@@ -10,6 +10,7 @@ import { clientEnv, hutch, sampleProject, scratch, setPoolSize } from './measure
 import { benchManyFiles, benchManySandboxes } from './scale.js'
 import { benchFirstRequest, benchFirstToken } from './sessions.js'
 import { benchMemory, benchStarts } from './starts.js'
+import { benchCodeInterpreter } from './templates.js'
 import { benchDaemonMemory, benchFiles } from './transfers.js'
 
 const { values, positionals } = parseArgs({
@@ -20,6 +21,7 @@ const folder = positionals[0] ? resolve(process.env.INIT_CWD ?? '.', positionals
 
 const PARTS: Record<string, () => Promise<void>> = {
   starts: benchStarts,
+  'code-interpreter': benchCodeInterpreter,
   memory: benchMemory,
   namespace: benchNamespace,
   commands: benchVmCommands,

@@ -11,6 +11,7 @@ const PACKAGES = {
   bsdutils: '/usr/bin/script',
   'dbus-daemon': '/usr/bin/dbus-daemon',
   'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
+  'docker-registry': '/usr/bin/docker-registry',
   e2fsprogs: '/sbin/debugfs',
   fakeroot: '/usr/bin/fakeroot',
   git: '/usr/bin/git',

@@ -38,6 +38,10 @@ const clockSettime = bind<[clock: number, time: BigInt64Array]>('int clock_setti
 const sethostname = bind<[name: string, length: number]>('int sethostname(const char *, size_t)')
 const setfsuid = bind<[uid: number]>('int setfsuid(unsigned int)')
 const setfsgid = bind<[gid: number]>('int setfsgid(unsigned int)')
+const setgid = bind<[gid: number]>('int setgid(unsigned int)')
+const setgroups = bind<[count: number, groups: Uint32Array]>('int setgroups(size_t, void *)')
+const capget = bind<[header: Uint32Array, sets: Uint32Array]>('int capget(void *, void *)')
+const capset = bind<[header: Uint32Array, sets: Uint32Array]>('int capset(void *, void *)')
 const prctl = bind<[option: number, ...args: number[]]>('int prctl(int, long, long, long, long)')
 const getrlimit = bind<[resource: number, limits: BigUint64Array]>('int getrlimit(int, void *)')
 const setrlimit = bind<[resource: number, limits: BigUint64Array]>('int setrlimit(int, void *)')
@@ -172,6 +176,25 @@ export function withSoftLimit<T>(name: keyof typeof LIMITS, soft: number, work: 
 export function setFileIdentity(uid: number, gid: number): void {
   setfsgid(gid)
   setfsuid(uid)
+}
+
+const CAPABILITIES_V3 = 0x20080522
+const CAP_SETGID = 6
+
+/** Has the child that `spawn` starts inherit these groups. libuv would empty them, and so is left without the right to. */
+export function withGroups<T>(gid: number, groups: number[], spawn: () => T): T {
+  const [header, sets] = [Uint32Array.of(CAPABILITIES_V3, 0), new Uint32Array(6)]
+  capget(header, sets)
+  setgroups(groups.length, Uint32Array.from(groups))
+  try {
+    setgid(gid)
+    capset(header, sets.with(0, (sets[0] ?? 0) & ~(1 << CAP_SETGID)))
+    return spawn()
+  } finally {
+    capset(header, sets)
+    setgid(0)
+    setgroups(0, new Uint32Array(1))
+  }
 }
 
 export function waitUntil(fd: number, state: 'readable' | 'writable'): Promise<void> {

@@ -27,9 +27,22 @@ export function accountOf(name: UserName = defaults.user): Account {
   return { name: row?.[0] ?? user, uid, gid, home: row?.[5] || '/' }
 }
 
+/** The groups that list the user as a member. As in Docker, one that is named with a group has only that. */
+export function groupsOf(user: UserName = defaults.user): number[] {
+  if (AGENT_ID !== 0 || (user.includes(':') && user !== 'user:user')) return []
+  const { name } = accountOf(user)
+  // Few have members, and this is on the path of every command.
+  const rows = (textOf('/etc/group').match(/:\d{1,9}:.+/g) ?? []).map((row) => row.split(/[:,]/))
+  return rows.flatMap(([, id, ...members]) => (members.includes(name) ? [Number(id)] : []))
+}
+
+const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '')
+
 /** By name, or else by id. */
 function rowOf(path: string, key: string): string[] | undefined {
-  const rows = (existsSync(path) ? readFileSync(path, 'utf8') : '').split('\n').map((line) => line.split(':'))
+  const rows = textOf(path)
+    .split('\n')
+    .map((line) => line.split(':'))
   return rows.find(([name]) => name === key) ?? rows.find(([, , id]) => id === key)
 }
 

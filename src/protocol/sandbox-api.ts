@@ -65,6 +65,7 @@ export const forkSchema = createSandboxSchema
     secrets: true,
     variables: true,
     capabilities: true,
+    commands: true,
   })
   .extend({ count: z.number().int().min(1).max(64).default(1) })
 

@@ -8,7 +8,9 @@ import type { Daemon } from '../templates/definition.js'
 import { execute, type Guest, Log, requestOf } from './execute.js'
 
 const READY_MS = 300_000
-const POLL_MS = 200
+
+/** A look can cost an emulated guest half of its time, so a slow start is looked at less often. */
+const pauseAfter = (looks: number): number => Math.min(100 + looks * 50, 1000)
 
 /** How long a service that gives no sign of being ready has in which to fail. */
 const SETTLE_MS = 1000
@@ -69,7 +71,7 @@ async function startService(guest: Guest, title: string, service: Daemon, parent
     return service.anyPort ? listening.includes(true) : !listening.includes(false)
   }
   try {
-    while (!(await isReady())) await until(sleep(POLL_MS), signal)
+    for (let looks = 0; !(await isReady()); looks++) await until(sleep(pauseAfter(looks)), signal)
   } catch (error) {
     if (signal.reason !== late) throw signal.aborted ? abortError(signal) : error
     const sign = ready

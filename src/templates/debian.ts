@@ -53,10 +53,11 @@ export function extendSystem(
   const options = [
     '--variant=custom',
     ...INTO_ARCHIVE,
-    '--skip=tar-in/mknod',
     `--setup-hook=mkdir "$1/.host"; cp -a "$1/etc/." "$1/.host"`,
-    `--setup-hook=tar-in ${quoted(system)} /`,
-    `--setup-hook=cd "$1"; tar -cf .own.tar etc/apt etc/resolv.conf; cp -a .host/. etc; rm -rf .host dev/*`,
+    // The hook tar-in dies of SIGPIPE whenever tar leaves before the archive's padding has been sent.
+    `--setup-hook=upload ${quoted(system)} /.system.tar`,
+    `--setup-hook=cd "$1"; tar -xpf .system.tar --numeric-owner --xattrs --xattrs-include='*' --exclude='./dev/*'`,
+    `--setup-hook=cd "$1"; tar -cf .own.tar etc/apt etc/resolv.conf; cp -a .host/. etc; rm -rf .host .system.tar`,
     lastly(`apt-get update; apt-get install -y ${packages.join(' ')}; ${script}`),
     lastly('rm -rf /etc/apt /etc/hostname /etc/dpkg/dpkg.cfg.d/99mmdebstrap; tar -xf /.own.tar -C /; rm /.own.tar'),
   ]

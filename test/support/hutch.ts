@@ -94,6 +94,8 @@ export class Home {
     expect(this.daemons).toHaveLength(1)
     process.kill(this.daemons[0], 'SIGKILL')
     await expect.poll(() => [...this.daemons, ...this.qemus]).toEqual([])
+    // It loses its name before its sockets are closed.
+    await expect.poll(() => this.spares().catch(({ code }) => code)).toBe('ECONNREFUSED')
   }
 }
 

@@ -7,6 +7,7 @@ import { Sandbox, sandboxed } from 'hutch'
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { Home, sh } from '../support/hutch.js'
+import { MIRRORS } from '../support/mirrors.js'
 import { freePort, site } from '../support/web.js'
 
 const WHEEL = 'tiny-1.0-py3-none-any.whl'
@@ -26,10 +27,8 @@ const index = await site({
     response.writeHead(200, { 'content-type': 'text/html' }).end(`<a href="${WHEEL}">${WHEEL}</a>`),
 })
 
-const waysOut = Object.entries(process.env).filter(([name]) => /_proxy$|^NODE_EXTRA_CA_CERTS$|^SSL_CERT_/i.test(name))
 const home = new Home({
-  ...Object.fromEntries(waysOut),
-  npm_config_registry: execFileSync('npm', ['config', 'get', 'registry'], { encoding: 'utf8' }).trim(),
+  ...MIRRORS,
   PIP_CONFIG_FILE: join(folderWith({ 'pip.conf': `[global]\nindex-url = ${index.url}/simple\n` }), 'pip.conf'),
 })
 home.configure('pool: { size: 0 }')

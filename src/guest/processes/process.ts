@@ -6,7 +6,8 @@ import type { Exit } from '../../protocol/command-schemas.js'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
 import type { UserName } from '../../protocol/schemas.js'
 import { absolute, defaultVariables } from '../defaults.js'
-import { type Account, accountOf } from '../users.js'
+import { withGroups } from '../linux.js'
+import { type Account, accountOf, groupsOf } from '../users.js'
 import { CgroupTree, hasCgroups } from './cgroup-tree.js'
 import { KernelFile } from './kernel-file.js'
 import { MarkedTree } from './marked-tree.js'
@@ -84,9 +85,12 @@ function spawnAsVictim([program, ...args]: Argv, { fds }: Wiring, { user, cwd, e
   const account = accountOf(user)
   const { uid, gid } = account
   const env = { ...environmentOf(account), ...defaultVariables(), ...envs }
+  const start = (): ChildProcess =>
+    spawn(program, args, { cwd: absolute(cwd ?? '.'), env, uid, gid, detached: true, stdio: fds })
+  const groups = groupsOf(user)
   OOM_SCORE.write(`${Math.min(Number(AGENT_OOM_SCORE) + 1000, 1000)}`)
   try {
-    return spawn(program, args, { cwd: absolute(cwd ?? '.'), env, uid, gid, detached: true, stdio: fds })
+    return groups.length > 0 ? withGroups(gid, groups, start) : start()
   } finally {
     OOM_SCORE.write(AGENT_OOM_SCORE)
   }

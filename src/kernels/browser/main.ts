@@ -1,6 +1,8 @@
 // Serves the named commands of the `browser` template on a Unix socket, which no page can reach.
+import { once } from 'node:events'
 import { rmSync } from 'node:fs'
 import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { Page } from './page.js'
 
@@ -15,13 +17,21 @@ const ACTIONS: Record<string, (page: Page, args: Arguments) => Promise<string | 
   '/screenshot': (page, { fullPage }) => page.screenshot(fullPage === 'true'),
 }
 
-async function main(socket: string): Promise<void> {
-  let page = await Page.launch()
-  // Loads the fonts and the code that the first real page would have to wait for.
-  await page.open('data:text/html,<h1>a</h1><form><input name=b><button type=button>c</button></form>')
+/** Loads the fonts and the code that the first real page would have to wait for. */
+async function warmUp(page: Page): Promise<void> {
+  const html = '<h1>a</h1><form><input name=b><button type=button>c</button></form>'
+  const site = createServer((_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(html))
+  await once(site.listen(0, '127.0.0.1'), 'listening')
+  await page.open(`http://127.0.0.1:${(site.address() as AddressInfo).port}`)
   for (const action of ['/type', '/click', '/read', '/screenshot'])
     await ACTIONS[action]?.(page, { target: 'b', text: 'd' })
   await page.open('about:blank')
+  site.close().closeAllConnections()
+}
+
+async function main(socket: string): Promise<void> {
+  let page = await Page.launch()
+  await warmUp(page)
 
   let queue: Promise<unknown> = Promise.resolve()
   rmSync(socket, { force: true })

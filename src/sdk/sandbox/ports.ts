@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { type AddressInfo, createServer, type Socket } from 'node:net'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
+import type { Offering } from '../../protocol/offers.js'
 import type { PortLink } from '../../protocol/sandbox-api.js'
 import { PORT_TOKEN_PARAMETER } from '../../protocol/sandbox-names.js'
 import type { Link } from './link.js'
@@ -41,6 +42,12 @@ export async function forward(
   for (const number of [port, localPort || 1]) {
     if (Number.isInteger(number) && number >= 1 && number <= 65_535) continue
     throw new HutchError('invalid_argument', `${number} is not a port.`, 'Give a whole number from 1 to 65535.')
+  }
+  // The daemon would refuse each connection, where nobody may be looking.
+  const { capabilities } = await link.client().json<Offering>('GET', `/sandboxes/${link.id}/capabilities`)
+  if (!capabilities.includes('ports')) {
+    const hint = `It has ${capabilities.join(', ') || 'none'}.`
+    throw new HutchError('permission_denied', 'The sandbox lacks the capability "ports", which forwarding needs.', hint)
   }
   const sockets = new Set<Socket>()
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {

@@ -64,7 +64,7 @@ export interface CreateOptions extends ConnectOptions, GrantOptions {
 /** By default a fork has its parent's lifetime, from now, and its variables, metadata, rules and secrets. */
 export type ForkOptions = Pick<
   CreateOptions,
-  'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'capabilities' | 'signal' | keyof GrantOptions
+  'timeoutMs' | 'onTimeout' | 'envs' | 'metadata' | 'capabilities' | 'commands' | 'signal' | keyof GrantOptions
 >
 
 export interface ListOptions extends ConnectOptions {
