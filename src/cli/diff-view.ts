@@ -1,4 +1,4 @@
-import type { Diff, FileChange } from '../protocol/api.js'
+import type { Diff, FileChange } from '../protocol/diff-api.js'
 import { inline, visible } from '../protocol/plain-text.js'
 import { MODES } from '../protocol/workspace.js'
 import { paint, plural, type Style, say, write } from './terminal.js'

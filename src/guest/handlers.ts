@@ -19,7 +19,7 @@ import { Commands } from './processes/commands.js'
 import { tunnel } from './tunnel.js'
 import { accountOf } from './users.js'
 import { warmUp } from './warm-up.js'
-import { captureChanges } from './workspace/capture.js'
+import { workspaceHandlers } from './workspace/handlers.js'
 import type { Workspace } from './workspace/workspace.js'
 
 /** For an operation that has no result. */
@@ -96,9 +96,7 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
 
     'ports.connect': ({ port }, call) => done(tunnel(port, call)),
 
-    'workspace.mount': () => workspace().then(() => null),
-    'workspace.replace': () => workspace(true).then(() => null),
-    'workspace.capture': async (known, call) => done(captureChanges(await workspace(), known, call)),
+    ...workspaceHandlers(workspace),
 
     async 'harness.turn'(request, { signal }) {
       const source = (await workspace()).context

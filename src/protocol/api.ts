@@ -3,11 +3,11 @@
 import * as z from 'zod'
 import { budgetSchema } from './budget-api.js'
 import { progressSchema } from './events.js'
-import { grantRequestSchema, variablesSchema } from './network-api.js'
+import { grantRequestSchema } from './network-api.js'
 import { backendNameSchema, LIMIT_SCHEMAS } from './sandbox-api.js'
-import { envsSchema, leftOutSchema, MAX_TIMEOUT_MS } from './schemas.js'
+import { HARNESS_NAMES } from './sandbox-names.js'
+import { envsSchema } from './schemas.js'
 import { servicesSchema, setUpSchema } from './template-api.js'
-import { MODES } from './workspace.js'
 
 export const daemonInfoSchema = z.object({
   pid: z.number(),
@@ -61,13 +61,13 @@ export const pruneReportSchema = z.object({
 })
 export type PruneReport = z.output<typeof pruneReportSchema>
 
-const modelName = z.string().min(1).max(256)
+export const modelName = z.string().min(1).max(256)
 
 export const createSessionSchema = z.object({
   /** A label for the client's folder. The daemon never opens it. */
   dir: z.string().min(1).max(4096),
   model: modelName.optional(),
-  harness: z.enum(['builtin']).optional(),
+  harness: z.enum(HARNESS_NAMES).optional(),
   backend: backendNameSchema.optional(),
   sudo: z.boolean().optional(),
   budget: budgetSchema.optional(),
@@ -110,56 +110,3 @@ export type Hold = z.output<typeof holdSchema>
 
 export const holdMessageSchema = z.union([progressSchema, holdSchema])
 export type HoldMessage = z.output<typeof holdMessageSchema>
-
-export const turnRequestSchema = z.object({
-  prompt: z.string().max(1_000_000).regex(/\S/, 'must not be empty'),
-  model: modelName.optional(),
-  maxSteps: z.number().int().positive().max(10_000).optional(),
-  timeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).optional(),
-  variables: variablesSchema,
-  /** Whether a connection that no rule allows becomes an approval. */
-  askHosts: z.boolean().optional(),
-})
-export type TurnRequest = z.output<typeof turnRequestSchema>
-
-export const answerSchema = z.object({
-  approved: z.boolean(),
-  /** With `session`, an approved host stays allowed. */
-  scope: z.enum(['once', 'session']).default('once'),
-})
-export type Answer = z.output<typeof answerSchema>
-
-export const fileVersionSchema = z.object({ mode: z.enum(MODES), /** SHA-256 of the bytes. */ hash: z.string() })
-export type FileVersion = z.output<typeof fileVersionSchema>
-
-export const changeSchema = z.object({
-  path: z.string(),
-  before: fileVersionSchema.nullable(),
-  after: fileVersionSchema.nullable(),
-})
-export type Change = z.output<typeof changeSchema>
-
-/** Its bytes are those of `before`, and then those of `after`. */
-export const changeContentSchema = changeSchema.extend({ beforeBytes: z.number() })
-export type ChangeContent = z.output<typeof changeContentSchema>
-
-export const fileChangeSchema = changeSchema.extend({
-  status: z.enum(['added', 'modified', 'deleted']),
-  /** Where the new version points, if it is a symlink. */
-  target: z.string().optional(),
-  binary: z.boolean(),
-  linesAdded: z.number(),
-  linesRemoved: z.number(),
-})
-export type FileChange = z.output<typeof fileChangeSchema>
-
-export const diffSchema = z.object({
-  /** Names exactly these changes. */
-  id: z.string(),
-  files: z.array(fileChangeSchema),
-  /** In git's format. */
-  patch: z.string(),
-  /** Files in the sandbox that cannot come back. */
-  leftOut: z.array(leftOutSchema),
-})
-export type Diff = z.output<typeof diffSchema>

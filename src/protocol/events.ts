@@ -10,6 +10,17 @@ export const usageSchema = z.object({
 })
 export type Usage = z.output<typeof usageSchema>
 
+/** A file that a turn has handed back. */
+export const artifactSchema = z.object({
+  artifactId: z.string(),
+  turn: z.number(),
+  /** A relative path, as the guest named it. */
+  name: z.string(),
+  mediaType: z.string(),
+  size: z.number(),
+})
+export type Artifact = z.output<typeof artifactSchema>
+
 const event = <Kind extends string, Shape extends z.ZodRawShape>(kind: Kind, shape: Shape) =>
   z.object({ kind: z.literal(kind), sessionId: z.string(), seq: z.number(), turn: z.number(), ...shape })
 
@@ -24,8 +35,19 @@ export const sessionEventSchema = z.discriminatedUnion('kind', [
     command: z.string(),
     /** Absent for a shell command. */
     subject: z.enum(['tool', 'host']).optional(),
+    /** Whether the answer may be to allow every shell command in this project from now on. */
+    offersAlways: z.boolean().optional(),
   }),
   event('result', { callId: z.string(), name: z.string(), output: z.string(), isError: z.boolean() }),
+  /** A message that was sent during the turn has been given to the model. */
+  event('message', { text: z.string() }),
+  /** The model now has a summary in place of the older part of the conversation. This log keeps all of it. */
+  event('compaction', {}),
+  event('artifact', artifactSchema.omit({ turn: true }).shape),
+  /** A tool of the client's own is to run. The SDK answers these by itself. */
+  event('request', { requestId: z.string(), tool: z.string(), input: z.record(z.string(), z.unknown()) }),
+  /** The harness's own screen is open, in the terminal with this process id. */
+  event('screen', { pid: z.number() }),
   event('notice', { text: z.string() }),
   event('error', errorSchema.shape),
   event('done', {

@@ -35,16 +35,8 @@ import { destinationSchema, guestNetworkSchema } from './network-api.js'
 import { LARGE_HEAD_BYTES } from './packets.js'
 import type { Operation } from './peer.js'
 import { metricsSchema, tunnelMessageSchema } from './sandbox-api.js'
-import {
-  commandSchema,
-  envsSchema,
-  guestPathSchema,
-  leftOutSchema,
-  portSchema,
-  toolDefinitionSchema,
-  userSchema,
-} from './schemas.js'
-import { MAX_FILE_BYTES, MAX_PATH_BYTES, MODES } from './workspace.js'
+import { commandSchema, envsSchema, guestPathSchema, portSchema, toolDefinitionSchema, userSchema } from './schemas.js'
+import { workspaceOperations } from './workspace-operations.js'
 
 const nothing = z.null()
 const large = { headBytes: LARGE_HEAD_BYTES }
@@ -58,13 +50,9 @@ const awakening = settings.extend({
   cwd: guestPathSchema,
   user: userSchema.optional(),
 })
-const treePath = z.string().max(MAX_PATH_BYTES)
 
 /** The length of the next parcel in the hatch, or null for bytes that are in the packet itself. */
 const parcel = z.number().int().min(1).max(PARCEL_BYTES).nullable()
-
-/** Changes whenever a file may have, and means nothing to the host. An empty stamp matches no file. */
-const stamp = z.string().max(100)
 
 /** What the host asks of the guest. */
 export const guestOperations = {
@@ -127,22 +115,7 @@ export const guestOperations = {
     result: nothing,
   },
 
-  /** Makes the source copy the workspace. */
-  'workspace.mount': { request: nothing, result: nothing },
-  /** The same, on a disk that has had another source. What was added beside that one stays. */
-  'workspace.replace': { request: nothing, result: nothing },
-  /** Sends back what differs from the source. The request has the stamps of all that was sent back before. */
-  'workspace.capture': {
-    request: z.array(z.tuple([treePath, stamp])),
-    output: z.discriminatedUnion('state', [
-      // `ignored` is for a file that was sent back before, and that an ignore rule covers now.
-      z.object({ state: z.literal('present'), path: treePath, mode: z.enum(MODES), stamp, ignored: z.boolean() }),
-      z.object({ state: z.literal('gone'), path: treePath, stamp }),
-      leftOutSchema.extend({ state: z.literal('left-out') }),
-    ]),
-    result: nothing,
-    limits: { ...large, bodyBytes: MAX_FILE_BYTES },
-  },
+  ...workspaceOperations,
 
   /** Runs the builtin harness until the model asks for no more tools. `model` is an alias. */
   'harness.turn': {

@@ -7,3 +7,6 @@ export const PORT_TOKEN_PARAMETER = 'hutch_token'
 
 /** `files.list` is at `/sandboxes/ID/files/list`. */
 export const guestRoute = (id: string, operation: string): string => `/sandboxes/${id}/${operation.replace('.', '/')}`
+
+export const HARNESS_NAMES = ['builtin', 'claude-code', 'codex', 'pi'] as const
+export type HarnessName = (typeof HARNESS_NAMES)[number]

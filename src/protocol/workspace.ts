@@ -6,6 +6,9 @@ export const WORKSPACE = '/workspace'
 /** The home of `user`, and the working folder of a sandbox that has no session. */
 export const USER_HOME = '/home/user'
 
+/** What a turn leaves here is handed back to the owner. */
+export const ARTIFACTS = `${USER_HOME}/artifacts`
+
 /** Where the read-only runtime is found once the sandbox's own disk is the root. */
 export const RUNTIME = '/run/hutch'
 

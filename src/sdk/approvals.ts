@@ -1,6 +1,7 @@
 // Getting the owner's verdicts during a turn. Whatever is not a clear yes is a no.
-import type { Answer } from '../protocol/api.js'
+
 import type { SessionEvent } from '../protocol/events.js'
+import type { Answer } from '../protocol/turn-api.js'
 
 interface Question {
   sessionId: string
@@ -16,6 +17,8 @@ export interface ApprovalRequest extends Question {
   command: string
   /** The name of the MCP tool, if it is one. */
   tool?: string
+  /** Whether `'always'` is an answer. It is for a shell command on `vm`. */
+  offersAlways?: boolean
 }
 
 /** A connection that no rule allows. It waits for the answer. */
@@ -27,27 +30,28 @@ export interface HostRequest extends Question {
 export type HostAnswer = 'once' | 'session' | 'deny'
 
 export interface Approvers {
-  /** Only `true` lets a command or a tool run. With no approver, or if it throws, that is denied. */
-  approve?(request: ApprovalRequest): boolean | Promise<boolean>
+  /** `true` lets a command or a tool run, and `'always'` every shell command on this folder. Anything else denies. */
+  approve?(request: ApprovalRequest): boolean | 'always' | Promise<boolean | 'always'>
   /** Without it, a host that no rule allows is refused and nobody is asked. */
   approveHost?(request: HostRequest): HostAnswer | Promise<HostAnswer>
 }
 
 export async function decide(
-  { sessionId, callId, command, subject }: Extract<SessionEvent, { kind: 'approval' }>,
+  { sessionId, callId, command, subject, offersAlways }: Extract<SessionEvent, { kind: 'approval' }>,
   approvers: Approvers,
   signal: AbortSignal,
 ): Promise<Answer> {
   const question = { sessionId, callId, signal }
-  const ask = async (): Promise<HostAnswer | undefined> => {
+  const ask = async (): Promise<HostAnswer | 'project' | undefined> => {
     if (subject === 'host') {
       const [, host = '', port] = /^\[?(.*?)\]?:(\d+)$/.exec(command) ?? []
       return approvers.approveHost?.({ ...question, host, port: Number(port) })
     }
     const tool = subject === 'tool' && { tool: command.split(' ', 1)[0] }
-    return (await approvers.approve?.({ ...question, command, ...tool })) === true ? 'once' : 'deny'
+    const answer = await approvers.approve?.({ ...question, command, ...tool, ...(offersAlways && { offersAlways }) })
+    return answer === 'always' ? 'project' : answer === true ? 'once' : 'deny'
   }
   const answer = await ask().catch(() => 'deny')
-  const approved = (answer === 'once' || answer === 'session') && !signal.aborted
-  return { approved, scope: approved && answer === 'session' ? 'session' : 'once' }
+  const scope = (['once', 'session', 'project'] as const).find((one) => one === answer && !signal.aborted)
+  return { approved: scope !== undefined, scope: scope ?? 'once' }
 }

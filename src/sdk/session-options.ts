@@ -1,11 +1,15 @@
 import type { Budget } from '../protocol/budget-api.js'
 import type { OnProgress } from '../protocol/events.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
+import type { HarnessName } from '../protocol/sandbox-names.js'
 import type { Service, SetUp } from '../protocol/template-api.js'
+import type { CommandRules, QueuedMessage } from '../protocol/turn-api.js'
 import type { Approvers } from './approvals.js'
+import type { Attachment } from './attachments.js'
 import type { ConnectionOptions } from './endpoint.js'
 import type { GrantOptions } from './grant.js'
 import type { ConsentAnswer, ConsentRequest } from './repository/consent.js'
+import type { ToolPack } from './tool-packs.js'
 
 export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOptions {
   /** `provider/model`. Default: the session's last, that of config.yaml, or that of the first provider with a key. */
@@ -14,6 +18,10 @@ export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOption
   budget?: Budget
   /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
   onProgress?: OnProgress
+  /** Starts of shell commands that run unasked, or never. They add to those of config.yaml and of the folder. */
+  commandRules?: Partial<CommandRules>
+  /** Tools for the model that run in this process. */
+  toolPacks?: ToolPack[]
   /** Cancels the opening. */
   signal?: AbortSignal
 }
@@ -21,7 +29,10 @@ export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOption
 export interface OpenOptions extends ResumeOptions {
   /** The folder to copy in. Default: the current one. */
   dir?: string
-  harness?: 'builtin'
+  /** Default: `session.harness` of config.yaml, else `builtin`. */
+  harness?: HarnessName | undefined
+  /** Whether your own instructions and skills for that harness are copied in. Default: `session.personal` of config.yaml. */
+  personal?: boolean | undefined
   backend?: BackendName
   /** Patterns, as in .gitignore, of files to copy although they are ignored or look like secrets. */
   include?: string[]
@@ -50,4 +61,20 @@ export interface TurnOptions {
   maxSteps?: number
   /** Default: one hour. */
   timeoutMs?: number
+  /** How long it may show no sign of life, while it waits for no approval. Default: 15 minutes. */
+  idleTimeoutMs?: number
+  /** Changes the session's model, from this turn on. */
+  model?: string | undefined
+  /** The model is shown an image, and finds any file in the sandbox. */
+  attachments?: Attachment[]
+}
+
+export interface SendOptions {
+  /** Default: it steers if a turn is running and the harness can. `steer` is an error where it cannot. */
+  mode?: 'steer' | 'queue' | undefined
+}
+
+export interface QueueOptions extends Omit<TurnOptions, 'attachments'> {
+  /** Called as each message begins its turn. */
+  onMessage?(message: QueuedMessage): void
 }

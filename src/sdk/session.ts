@@ -1,13 +1,16 @@
-import type { CheckpointInfo, Diff, SessionInfo } from '../protocol/api.js'
+import type { CheckpointInfo, SessionInfo } from '../protocol/api.js'
 import type { Spending } from '../protocol/budget-api.js'
-import { onAbort } from '../protocol/deadline.js'
+import type { Diff } from '../protocol/diff-api.js'
 import { HutchError, rethrow } from '../protocol/errors.js'
-import type { SessionEvent } from '../protocol/events.js'
+import type { Artifact, SessionEvent } from '../protocol/events.js'
+import type { HarnessName } from '../protocol/sandbox-names.js'
 import type { LeftOut } from '../protocol/schemas.js'
-import { decide } from './approvals.js'
+import type { Delivery, HarnessInfo, QueuedMessage } from '../protocol/turn-api.js'
+import { readAttachments } from './attachments.js'
 import { Client } from './client.js'
 import type { ConnectionOptions } from './endpoint.js'
-import { type ApplyResult, applyChanges } from './folder/apply.js'
+import type { ApplyResult } from './folder/apply.js'
+import { Changes } from './folder/changes.js'
 import { Source } from './folder/source.js'
 import { grantRequest } from './grant.js'
 import { SessionHold } from './hold.js'
@@ -16,22 +19,23 @@ import { Repository } from './repository/repository.js'
 import { routeOf } from './routes.js'
 import { Link } from './sandbox/link.js'
 import { Sandbox } from './sandbox/sandbox.js'
-import type { OpenOptions, ResumeOptions, TurnOptions } from './session-options.js'
-import { providerVariables } from './variables.js'
+import type { OpenOptions, QueueOptions, ResumeOptions, SendOptions, TurnOptions } from './session-options.js'
+import { type PastTurn, Turns } from './turns.js'
 
 /** A conversation with an agent that works on a copy of a folder, in a sandbox. */
 export class Session implements AsyncDisposable {
   readonly id: string
   /** The folder that was copied in, and that `apply` writes to. */
   readonly dir: string
+  readonly harness: HarnessName
   readonly sandbox: Sandbox
   /** The files that `open` did not copy in, and why. */
   readonly leftOut: readonly LeftOut[]
   readonly #client: Client
   readonly #hold: SessionHold
   readonly #options: ResumeOptions
-  /** The last diff that was handed out, until the owner does something that would change it. */
-  #reviewed: Diff | undefined
+  readonly #changes: Changes
+  readonly #turns: Turns
   #closing: Promise<void> | undefined
 
   private constructor(client: Client, hold: SessionHold, options: ResumeOptions, leftOut: LeftOut[]) {
@@ -41,9 +45,10 @@ export class Session implements AsyncDisposable {
     this.id = hold.session.id
     this.dir = hold.session.dir
     this.leftOut = leftOut
-    const onChange = (): void => {
-      this.#reviewed = undefined
-    }
+    this.harness = hold.session.harness as HarnessName
+    this.#changes = new Changes(hold.session, () => this.#connection())
+    const onChange = (): void => this.#changes.forget()
+    this.#turns = new Turns(this.id, () => this.#connection(), options, onChange)
     this.sandbox = new Sandbox(new Link(hold.session.sandboxId, () => this.#connection(), onChange), {
       onProgress: options.onProgress,
     })
@@ -121,52 +126,88 @@ export class Session implements AsyncDisposable {
     return Client.for(options).json('POST', `${routeOf('session', id)}/forks`, { json: { turn, count } })
   }
 
+  /** Each harness, with what it can do. */
+  static async harnesses(options: ConnectionOptions = {}): Promise<HarnessInfo[]> {
+    return Client.for(options).json('GET', '/harnesses')
+  }
+
+  /** Sends a message to a session that another program has open. */
+  static async send(
+    id: string,
+    text: string,
+    { mode, ...options }: SendOptions & ConnectionOptions = {},
+  ): Promise<Delivery> {
+    return Client.for(options).json('POST', `${routeOf('session', id)}/messages`, { json: { text, mode } })
+  }
+
+  /** As it is now. Its `model` is the last that it was given. */
+  info(): Promise<SessionInfo> {
+    return this.#connection().json('GET', `/sessions/${this.id}`)
+  }
+
   /**
    * Sends a message, and yields what happens up to and including `done`. A turn that fails yields `error` first, and
    * does not throw. Leaving the loop early cancels the turn.
    */
-  async *turn(prompt: string, { signal, maxSteps, timeoutMs }: TurnOptions = {}): AsyncGenerator<SessionEvent, void> {
-    const client = this.#connection()
-    const { model, approveHost } = this.#options
-    const json = {
-      prompt,
-      model,
-      maxSteps,
-      timeoutMs,
-      askHosts: approveHost !== undefined,
-      variables: await providerVariables(client),
-    }
-    this.#reviewed = undefined
-    const events = await client.stream<SessionEvent>('POST', `/sessions/${this.id}/turns`, { json })
+  async *turn(prompt: string, { attachments = [], ...options }: TurnOptions = {}): AsyncGenerator<SessionEvent, void> {
+    yield* this.#turns.play('turns', { prompt, attachments: readAttachments(attachments) }, options)
+  }
 
-    const over = new AbortController()
-    let cancelling: Promise<unknown> | undefined
-    const cancel = (): void => {
-      over.abort()
-      cancelling ??= client
-        .withoutStarting()
-        .json('POST', `/sessions/${this.id}/cancel`)
-        .catch(() => {})
-    }
-    let running = true
-    using _ = onAbort(signal, () => running && cancel())
-    try {
-      for await (const { head: event } of events) {
-        running = event.kind !== 'done'
+  /** Has the older part of the conversation summarised, as a turn of its own. */
+  compact(options: Omit<TurnOptions, 'attachments'> = {}): AsyncGenerator<SessionEvent, void> {
+    return this.#turns.play('compactions', {}, options)
+  }
+
+  /** A message that steers reaches the model at its next step. Any other is stored until `runQueue` takes it. */
+  send(text: string, { mode }: SendOptions = {}): Promise<Delivery> {
+    return this.#connection().json('POST', `/sessions/${this.id}/messages`, { json: { text, mode } })
+  }
+
+  /** The messages that wait, oldest first. */
+  queue(): Promise<QueuedMessage[]> {
+    return this.#connection().json('GET', `/sessions/${this.id}/messages`)
+  }
+
+  async unqueue(id: string): Promise<void> {
+    await this.#connection().json('DELETE', `/sessions/${this.id}/messages/${encodeURIComponent(id)}`)
+  }
+
+  /** Gives each queued message its turn, until none is left or a turn does not complete. */
+  async *runQueue({ onMessage, ...options }: QueueOptions = {}): AsyncGenerator<SessionEvent, void> {
+    for (let [next] = await this.queue(); next && !options.signal?.aborted; [next] = await this.queue()) {
+      onMessage?.(next)
+      for await (const event of this.#turns.play('turns', { prompt: next.text, queuedId: next.id }, options)) {
         yield event
-        if (event.kind === 'approval' && !over.signal.aborted) void this.#decide(event, over.signal)
+        if (event.kind === 'done' && event.reason !== 'completed') return
       }
-    } finally {
-      if (running) cancel()
-      over.abort()
-      await cancelling
     }
+  }
+
+  /** The turns of the conversation as it stands, each with its events. */
+  history(): Promise<PastTurn[]> {
+    return this.#turns.history()
+  }
+
+  /** The files that those turns have handed back. */
+  artifacts(): Promise<Artifact[]> {
+    return this.#connection().json('GET', `/sessions/${this.id}/artifacts`)
+  }
+
+  async readArtifact(artifactId: string): Promise<Uint8Array> {
+    const route = `/sessions/${this.id}/artifacts/${encodeURIComponent(artifactId)}`
+    const chunks: Buffer[] = []
+    await (await this.#connection().stream('GET', route)).consume((_, bytes) => void chunks.push(bytes))
+    return new Uint8Array(Buffer.concat(chunks))
+  }
+
+  /** Frees the host's memory until the session is next used. One that is left idle does this by itself. */
+  async pause(): Promise<void> {
+    await this.#connection().json('POST', `/sessions/${this.id}/pause`)
   }
 
   /** What has changed in the sandbox since the folder was copied in, or since the last `apply`. */
   async diff({ signal }: { signal?: AbortSignal } = {}): Promise<Diff> {
-    this.#reviewed = await this.#connection().json<Diff>('POST', `/sessions/${this.id}/diffs`, { signal })
-    return this.#reviewed
+    return this.#changes.diff(signal)
   }
 
   /**
@@ -174,19 +215,7 @@ export class Session implements AsyncDisposable {
    * exactly `diff`. The default is the one that `diff()` last gave, or a new one if a turn or command came after that.
    */
   async apply(diff?: Pick<Diff, 'id'>): Promise<ApplyResult> {
-    const { id } = diff ?? this.#reviewed ?? (await this.diff())
-    const route = `/sessions/${this.id}/diffs/${encodeURIComponent(id)}`
-    const client = this.#connection()
-    const result = await applyChanges(this.dir, await client.stream('GET', `${route}/content`)).catch(
-      async (thrown) => {
-        const error = HutchError.from(thrown)
-        await client.json('POST', `${route}/refused`, { json: { code: error.code } }).catch(() => {})
-        throw error
-      },
-    )
-    this.#reviewed = undefined
-    await client.json('POST', `${route}/applied`)
-    return result
+    return this.#changes.apply(diff)
   }
 
   /** What it and its forks have spent between them, and their budget. */
@@ -201,7 +230,7 @@ export class Session implements AsyncDisposable {
 
   /** Returns files and conversation to how they were after `turn`, and ends the sandbox's processes. 0 is the start. */
   async rewind(turn: number): Promise<void> {
-    this.#reviewed = undefined
+    this.#changes.forget()
     await this.#connection().json('POST', `/sessions/${this.id}/rewind`, { json: { turn } })
   }
 
@@ -229,14 +258,5 @@ export class Session implements AsyncDisposable {
     if (this.#hold.lost)
       throw new HutchError('daemon_unavailable', 'The daemon that held the session has stopped.', hint)
     return this.#client
-  }
-
-  async #decide(event: Extract<SessionEvent, { kind: 'approval' }>, signal: AbortSignal): Promise<void> {
-    const json = await decide(event, this.#options, signal)
-    // If the turn has ended meanwhile, there is nothing left to answer.
-    await this.#client
-      .withoutStarting()
-      .json('POST', `/sessions/${this.id}/approvals/${event.approvalId}`, { json })
-      .catch(() => {})
   }
 }

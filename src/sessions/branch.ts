@@ -1,4 +1,5 @@
 import type { Database } from '../store/database.js'
+import { branchWorkspace } from './workspace.js'
 
 /** Gives a new session the baseline of another, and the given messages with their turns' events. */
 export function branchRows(
@@ -21,6 +22,10 @@ export function branchRows(
       WHERE session_id = ? AND json ->> 'turn' IN (SELECT turn FROM messages WHERE session_id = ?)`,
     ...[to.id, to.id, from, to.id],
   )
-  db.run('INSERT INTO trees SELECT ?, tree, path, mode, hash, size FROM trees WHERE session_id = ?', to.id, from)
-  db.run('INSERT INTO stamps SELECT ?, path, stamp FROM stamps WHERE session_id = ?', to.id, from)
+  db.run(
+    `INSERT INTO artifacts SELECT ?, id, turn, name, media_type, bytes FROM artifacts
+      WHERE session_id = ? AND turn IN (SELECT turn FROM messages WHERE session_id = ?)`,
+    ...[to.id, from, to.id],
+  )
+  branchWorkspace(db, from, to.id)
 }

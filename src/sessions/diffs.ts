@@ -1,5 +1,5 @@
 import { setImmediate as breathe } from 'node:timers/promises'
-import type { Change, Diff, FileChange, FileVersion } from '../protocol/api.js'
+import type { Change, Diff, FileChange, FileVersion } from '../protocol/diff-api.js'
 import { HutchError } from '../protocol/errors.js'
 import { MODES } from '../protocol/workspace.js'
 import { type Blobs, sha256 } from '../store/blobs.js'

@@ -43,7 +43,7 @@ export class HostApprovals implements Attendant {
     const answer = this.#lastQuestion
       .then(() => this.turn.ask({ subject: 'host', callId: this.turn.runningCallId, command: host }, this.signal))
       .then(
-        ({ approved, scope }): Answer => (approved ? scope : 'deny'),
+        ({ approved, scope }): Answer => (approved ? (scope === 'once' ? 'once' : 'session') : 'deny'),
         (): Answer => 'deny',
       )
     this.#answers.set(host, answer)

@@ -1,30 +1,28 @@
 import type { Broker } from '../broker/broker.js'
 import { Account } from '../broker/budget.js'
 import { parseModel } from '../broker/profiles.js'
-import type { Answer, Diff, SessionInfo, TurnRequest } from '../protocol/api.js'
+import type { SessionInfo } from '../protocol/api.js'
 import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
+import type { Diff } from '../protocol/diff-api.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
 import type { SourcePart } from '../protocol/schemas.js'
+import type { Answer, TurnRequest } from '../protocol/turn-api.js'
 import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
-import { Blobs } from '../store/blobs.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
-import { captureWorkspace } from './capture.js'
 import { type Checkpoint, Checkpoints } from './checkpoints.js'
-import { Diffs } from './diffs.js'
 import { EventLog } from './event-log.js'
 import { builtin } from './harnesses/builtin.js'
 import type { Harness, Means } from './harnesses/harness.js'
 import { Outside } from './outside.js'
 import { setUp } from './set-up.js'
-import { loadSource } from './source/load.js'
 import { Transcript } from './transcript.js'
-import { Trees } from './trees.js'
 import { interruptedError, Turn } from './turn.js'
+import { Workspace } from './workspace.js'
 
 const HARNESSES = { builtin } satisfies Record<string, Harness>
 
@@ -39,14 +37,12 @@ interface Running {
 /** A conversation with a harness in a sandbox, as the daemon holds it. */
 export class Session {
   readonly log: EventLog
-  readonly diffs: Diffs
+  readonly workspace: Workspace
   readonly checkpoints: Checkpoints
   readonly outside: Outside
   readonly #transcript: Transcript
-  readonly #trees: Trees
   #running: Running | undefined
   #isBetweenTurns = false
-  #lastDiff: Promise<unknown> = Promise.resolve()
 
   constructor(
     readonly info: SessionRecord,
@@ -55,11 +51,9 @@ export class Session {
     private readonly broker: Broker,
     private readonly sandboxes: Sandboxes,
   ) {
-    const blobs = new Blobs(db)
     this.log = new EventLog(db, info.id)
     this.#transcript = new Transcript(db, info.id)
-    this.#trees = new Trees(db, blobs, info.id)
-    this.diffs = new Diffs(db, blobs, this.#trees, info.id)
+    this.workspace = new Workspace(db, info.id, sandbox)
     this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.#transcript)
     this.outside = new Outside(broker, sandbox, new Account(db, info.id, broker.config, sandbox.audit))
 
@@ -75,10 +69,7 @@ export class Session {
   }
 
   async load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
-    const replaces = this.sandbox.record.pending?.isCached
-    await this.sandbox.attachSource((writer, mtime) => loadSource(files, this.#trees, writer, mtime), signal, {
-      replaces,
-    })
+    await this.workspace.load(files, signal)
     await setUp(this.sandbox, this.sandboxes.shelf, signal)
   }
 
@@ -123,15 +114,7 @@ export class Session {
 
   diff(signal: AbortSignal): Promise<Diff> {
     this.#requireReady()
-    const diff = this.#lastDiff.then(async () => {
-      const leftOut = await captureWorkspace(this.sandbox, this.#trees, signal)
-      return { ...(await this.diffs.take()), leftOut }
-    })
-    this.#lastDiff = diff.then(
-      () => {},
-      () => {},
-    )
-    return diff
+    return this.workspace.diff(signal)
   }
 
   rewind(turn: number): Promise<void> {
@@ -147,11 +130,9 @@ export class Session {
   betweenTurns<T>(work: () => Promise<T>): Promise<T> {
     this.#requireIdle()
     this.#isBetweenTurns = true
-    const result = this.#lastDiff.then(work).finally(() => {
+    return this.workspace.alone(work).finally(() => {
       this.#isBetweenTurns = false
     })
-    this.#lastDiff = result.catch(() => {})
-    return result
   }
 
   /** A turn is worth more than its checkpoint, so a failure here is only told. */

@@ -14,6 +14,7 @@ import { branchRows } from './branch.js'
 import { Session, type SessionRecord } from './session.js'
 import { planSetUp } from './set-up.js'
 import { interruptedError } from './turn.js'
+import { USED_BLOBS } from './workspace.js'
 
 const SELECT = `SELECT sessions.id, sandbox_id AS sandboxId, dir, model, harness, json ->> 'backend' AS backend,
   parent_id AS parentId, created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
@@ -149,8 +150,7 @@ export class Sessions {
 
   /** Drops the file contents that no tree and no diff refers to any more. Returns the bytes freed. */
   collectGarbage(): number {
-    this.db.run(`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM trees
-      EXCEPT SELECT field.value FROM diffs, json_tree(diffs.json) AS field WHERE field.key = 'hash')`)
+    this.db.run(`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT * FROM (${USED_BLOBS}))`)
     return this.db.shrink()
   }
 

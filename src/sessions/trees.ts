@@ -1,4 +1,4 @@
-import type { Change, FileVersion } from '../protocol/api.js'
+import type { Change, FileVersion } from '../protocol/diff-api.js'
 import type { Mode } from '../protocol/workspace.js'
 import type { Blobs } from '../store/blobs.js'
 import type { Database } from '../store/database.js'

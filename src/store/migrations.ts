@@ -122,4 +122,32 @@ export const MIGRATIONS: readonly string[] = [
   -- What this home has put into a keystore or its file. Never a value.
   CREATE TABLE credentials (reference TEXT PRIMARY KEY, stored_at TEXT NOT NULL) STRICT;
   `,
+  `
+  -- Messages that wait for a turn of their own.
+  CREATE TABLE queue (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    text TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE artifacts (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (session_id, id)
+  ) STRICT;
+
+  -- What the owner has decided about the commands of all sessions on one folder.
+  CREATE TABLE command_rules (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    dir TEXT NOT NULL,
+    prefix TEXT NOT NULL,
+    verdict TEXT NOT NULL CHECK (verdict IN ('allow', 'deny')),
+    PRIMARY KEY (project, dir, prefix)
+  ) STRICT;
+  `,
 ]

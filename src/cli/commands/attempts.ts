@@ -1,6 +1,6 @@
 // `hutch run --attempts`: one task in several forks of a session, of which the user applies one.
 
-import type { Diff } from '../../protocol/api.js'
+import type { Diff } from '../../protocol/diff-api.js'
 import { cancelled, type HutchError } from '../../protocol/errors.js'
 import type { SessionEvent } from '../../protocol/events.js'
 import { onceEach } from '../../protocol/once-each.js'

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander'
+import { declareChangeCommands } from './changes.js'
 import { allow, backend, between, count, dollars, json, secret, words } from './flags.js'
 
 const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
@@ -48,22 +49,7 @@ export function declareSessionCommands(program: Command): void {
     .option('--json', 'print one event a line')
     .action(async (prompt, flags) => (await import('../commands/run.js')).run(prompt, flags))
 
-  program
-    .command('diff')
-    .description("show a session's changes as a patch")
-    .argument('<session>')
-    .option('--stat', 'show a line for each file')
-    .addOption(json())
-    .action(async (id, flags) => (await import('../commands/diff.js')).diff(id, flags))
-
-  program
-    .command('apply')
-    .description("bring a session's changes into its folder")
-    .argument('<session>')
-    .option('-y, --yes', 'do not ask')
-    .option('--diff <id>', 'refuse unless the changes are exactly those that "diff --json" gave this id')
-    .addOption(json())
-    .action(async (id, flags) => (await import('../commands/apply.js')).apply(id, flags))
+  declareChangeCommands(program)
 
   const session = program.command('session').description('list, rewind, fork and remove sessions')
   const checkpoints = () => import('../commands/checkpoints.js')

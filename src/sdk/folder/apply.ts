@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync, type Stats, statSync } from 'node:fs'
 import { join } from 'node:path'
-import type { ChangeContent } from '../../protocol/api.js'
+import type { ChangeContent } from '../../protocol/diff-api.js'
 import { HutchError } from '../../protocol/errors.js'
 import type { Packet } from '../../protocol/packets.js'
 import { inline } from '../../protocol/plain-text.js'

@@ -1,7 +1,7 @@
 // A session's files on their way in and out. The client reads and writes the owner's folder; the daemon never does.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
-import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/api.js'
+import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/diff-api.js'
 import { PACKETS_TYPE } from '../../protocol/packets.js'
 import { errorSchema, sourcePartSchema } from '../../protocol/schemas.js'
 import { MAX_FILE_BYTES } from '../../protocol/workspace.js'
@@ -49,7 +49,7 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
     (c) =>
       stream<ChangeContent>(c, async ({ send }) => {
         const { diffId } = c.req.valid('param')
-        const { diffs } = ownSession(sessions, c)
+        const { diffs } = ownSession(sessions, c).workspace
         for (const change of diffs.pending(diffId)) {
           const [before, after] = [diffs.side(change.before), diffs.side(change.after)]
           const bytes = Buffer.concat([before, after].flatMap((side) => (side ? [side.bytes] : [])))
@@ -68,7 +68,11 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
     }),
     (c) => {
       const { diffId } = c.req.valid('param')
-      const { diffs, sandbox, info } = ownSession(sessions, c)
+      const {
+        workspace: { diffs },
+        sandbox,
+        info,
+      } = ownSession(sessions, c)
       const detail = { dir: info.dir, files: diffs.pending(diffId).length }
       diffs.markApplied(diffId)
       sandbox.audit({ kind: 'apply', target: diffId, verdict: 'allowed', rule: 'owner', detail })

@@ -3,16 +3,10 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import * as z from 'zod'
 import { refuseClientUrls } from '../../broker/profiles.js'
-import {
-  answerSchema,
-  createSessionSchema,
-  type HoldMessage,
-  holdMessageSchema,
-  sessionInfoSchema,
-  turnRequestSchema,
-} from '../../protocol/api.js'
+import { createSessionSchema, type HoldMessage, holdMessageSchema, sessionInfoSchema } from '../../protocol/api.js'
 import { budgetSchema, spendingSchema } from '../../protocol/budget-api.js'
 import { type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
+import { answerSchema, turnRequestSchema } from '../../protocol/turn-api.js'
 import { requireIsolation } from '../../sandboxes/factory.js'
 import type { Session } from '../../sessions/session.js'
 import type { Sessions } from '../../sessions/sessions.js'

@@ -1,0 +1,39 @@
+// A session's changes, in the HTTP API. Clients import only the types.
+import * as z from 'zod'
+import { leftOutSchema } from './schemas.js'
+import { MODES } from './workspace.js'
+
+export const fileVersionSchema = z.object({ mode: z.enum(MODES), /** SHA-256 of the bytes. */ hash: z.string() })
+export type FileVersion = z.output<typeof fileVersionSchema>
+
+export const changeSchema = z.object({
+  path: z.string(),
+  before: fileVersionSchema.nullable(),
+  after: fileVersionSchema.nullable(),
+})
+export type Change = z.output<typeof changeSchema>
+
+/** Its bytes are those of `before`, and then those of `after`. */
+export const changeContentSchema = changeSchema.extend({ beforeBytes: z.number() })
+export type ChangeContent = z.output<typeof changeContentSchema>
+
+export const fileChangeSchema = changeSchema.extend({
+  status: z.enum(['added', 'modified', 'deleted']),
+  /** Where the new version points, if it is a symlink. */
+  target: z.string().optional(),
+  binary: z.boolean(),
+  linesAdded: z.number(),
+  linesRemoved: z.number(),
+})
+export type FileChange = z.output<typeof fileChangeSchema>
+
+export const diffSchema = z.object({
+  /** Names exactly these changes. */
+  id: z.string(),
+  files: z.array(fileChangeSchema),
+  /** In git's format. */
+  patch: z.string(),
+  /** Files in the sandbox that cannot come back. */
+  leftOut: z.array(leftOutSchema),
+})
+export type Diff = z.output<typeof diffSchema>

@@ -1,0 +1,87 @@
+import { onAbort } from '../protocol/deadline.js'
+import type { SessionEvent } from '../protocol/events.js'
+import type { TurnInfo } from '../protocol/turn-api.js'
+import { decide } from './approvals.js'
+import type { Client } from './client.js'
+import type { ResumeOptions, TurnOptions } from './session-options.js'
+import { declarationsOf, runTool } from './tool-packs.js'
+import { providerVariables } from './variables.js'
+
+export type PastTurn = TurnInfo & { events: SessionEvent[] }
+
+/** The client's part in a session's turns: it gives its keys, its verdicts and the results of its own tools. */
+export class Turns {
+  #model: string | undefined
+
+  constructor(
+    private readonly sessionId: string,
+    private readonly connection: () => Client,
+    private readonly options: ResumeOptions,
+    private readonly onStart: () => void,
+  ) {
+    this.#model = options.model
+  }
+
+  async *play(
+    kind: 'turns' | 'compactions' | 'screens',
+    request: object,
+    { signal, maxSteps, timeoutMs, idleTimeoutMs, model = this.#model }: Omit<TurnOptions, 'attachments'>,
+  ): AsyncGenerator<SessionEvent, void> {
+    const { sessionId, options } = this
+    const { approveHost, commandRules, toolPacks = [] } = options
+    const client = this.connection()
+    const json = {
+      ...{ ...request, model, maxSteps, timeoutMs, idleTimeoutMs, commandRules },
+      askHosts: approveHost !== undefined,
+      tools: await declarationsOf(toolPacks),
+      variables: await providerVariables(client),
+    }
+    this.onStart()
+    const events = await client.stream<SessionEvent>('POST', `/sessions/${sessionId}/${kind}`, { json })
+    this.#model = model
+
+    // If the turn has ended meanwhile, there is nothing left to tell.
+    const tell = async (path: string, answer?: Promise<object>): Promise<unknown> =>
+      client
+        .withoutStarting()
+        .json('POST', `/sessions/${sessionId}/${path}`, { json: await answer })
+        .catch(() => {})
+    const over = new AbortController()
+    let cancelling: Promise<unknown> | undefined
+    const cancel = (): void => {
+      over.abort()
+      cancelling ??= tell('cancel')
+    }
+    let running = true
+    using _ = onAbort(signal, () => running && cancel())
+    try {
+      for await (const { head: event } of events) {
+        running = event.kind !== 'done'
+        if (event.kind !== 'request') yield event
+        if (over.signal.aborted) continue
+        if (event.kind === 'approval') void tell(`approvals/${event.approvalId}`, decide(event, options, over.signal))
+        if (event.kind === 'request') {
+          const outcome = runTool(toolPacks, event.tool, event.input, { sessionId, signal: over.signal })
+          void tell(`requests/${event.requestId}`, outcome)
+        }
+      }
+    } finally {
+      if (running) cancel()
+      over.abort()
+      await cancelling
+    }
+  }
+
+  async history(): Promise<PastTurn[]> {
+    const get = <Result>(path: string): Promise<Result> =>
+      this.connection().json('GET', `/sessions/${this.sessionId}/${path}`)
+    const infos = await get<TurnInfo[]>('turns')
+    const turns = new Map(infos.map((info): [number, PastTurn] => [info.turn, { ...info, events: [] }]))
+    for (let after: number | undefined = 0; after !== undefined; ) {
+      const page: SessionEvent[] = await get(`events?after=${after}`)
+      for (const event of page) if (event.kind !== 'request') turns.get(event.turn)?.events.push(event)
+      after = page.at(-1)?.seq
+    }
+    return [...turns.values()]
+  }
+}
