@@ -39,7 +39,7 @@ export async function rawChannel(mib: number): Promise<{ in: number[]; out: numb
     job,
   )
   const machine = await backends.vm.start(
-    { ...record, folder, template: await templates.open(record.templateDigest) },
+    { ...record, harness: undefined, folder, template: await templates.open(record.templateDigest) },
     job,
   )
   const { transport } = machine

@@ -19,6 +19,8 @@ export interface MachineSpec extends Limits {
   folder: string
   /** A build of the recipe that `imageFor` gave. */
   template: Image
+  /** A build of the recipe that `attachable` gave, for the guest to find at `HARNESS`. */
+  harness?: Image | undefined
   /** Many will start from copies of it, so work on its disk that each would have to do is best done now. */
   willBeCopied?: boolean
 }
@@ -84,6 +86,8 @@ export interface Backend {
 
   /** The form of `template` that a sandbox with these limits stands on. */
   imageFor(template: Recipe, limits: Limits): Recipe
+  /** The form in which it attaches a harness. */
+  attachable(harness: Recipe): Recipe
   /** The source may be written while the machine starts. The guest does not read it until it is told to. */
   sourceWriter(fd: number, mtime: number): SourceWriter
   start(spec: MachineSpec, job: Job): Promise<Machine>

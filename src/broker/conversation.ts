@@ -15,9 +15,22 @@ export interface ToolCall {
 
 export type Part = { type: 'text' | 'thinking'; text: string; seal?: Seal | undefined } | ToolCall
 
+export interface Image {
+  mediaType: string
+  base64: string
+}
+
+/** `files` are the paths, in the guest, of all that was attached. */
+export type UserMessage = { role: 'user'; text: string; files?: string[]; images?: Image[] }
+
+/** A message as the model reads it. */
+export const wordsOf = ({ text, files = [] }: UserMessage): string =>
+  [text, ...files.map((path) => `[Attached: ${path}]`)].join('\n')
+
 export type Message =
-  | { role: 'user'; text: string }
-  | { role: 'assistant'; model: string; parts: Part[] }
+  | UserMessage
+  /** `tokens` is the size of the conversation with this reply, as its provider counted. */
+  | { role: 'assistant'; model: string; parts: Part[]; tokens?: number | undefined }
   | { role: 'tool'; callId: string; name: string; output: string; isError: boolean }
 
 export const callsIn = (parts: Part[]): ToolCall[] => parts.filter((part) => part.type === 'call')

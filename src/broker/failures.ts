@@ -13,6 +13,9 @@ export interface Failure {
   retryAfterMs?: number | undefined
 }
 
+/** The conversation does not fit the model's context. */
+export class OverflowError extends HutchError {}
+
 /** Sorts what a request threw, by status and type and never by its wording. */
 export function diagnose(thrown: unknown, target: Target, now: number): Failure {
   const { provider, key } = target
@@ -52,13 +55,23 @@ export function diagnose(thrown: unknown, target: Target, now: number): Failure 
   }
   if (status < 400) return failure('provider_error', answer, 'Redirects are not followed. Correct the base URL.', false)
   if (status === 404) return failure('provider_error', answer, "Check the model's name and the base URL.", false)
+  if (isOverflow(thrown)) {
+    const { error } = failure('limit_exceeded', answer, 'Compact the conversation, or start a new session.', false)
+    return { error: new OverflowError(error.code, error.message, error.hint), retryable: false }
+  }
   if (status < 500 && ![408, 409, 429].includes(status)) {
-    return failure('provider_error', answer, 'If the conversation has grown too long, start a new session.', false)
+    return failure('provider_error', answer, 'Check the model, and what was attached.', false)
   }
   return {
     ...failure(status === 429 ? 'rate_limited' : 'provider_error', answer, later, true),
     retryAfterMs: retryAfter(thrown.responseHeaders ?? {}, now),
   }
+}
+
+/** The one exception: only OpenAI gives this a code, and every other provider a plain 400 with its own words. */
+function isOverflow({ statusCode = 0, responseBody = '' }: APICallError): boolean {
+  const words = /context[_ ](length|window|size|limit)|prompt is too long|maximum prompt length|too many tokens/i
+  return statusCode === 413 || (statusCode === 400 && words.test(responseBody))
 }
 
 function retryAfter(headers: Record<string, string>, now: number): number | undefined {

@@ -1,17 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises'
-import { abortError, HutchError } from '../protocol/errors.js'
+import { abortError, type HutchError } from '../protocol/errors.js'
 import type { ToolDefinition } from '../protocol/schemas.js'
 import { APIS } from './apis.js'
 import type { Message } from './conversation.js'
-import { diagnose } from './failures.js'
 import type { Fetch } from './outbound/outbound.js'
 import type { Target } from './profiles.js'
 import { toPrompt } from './prompt.js'
 import { type Delta, type Reply, readReply } from './reply.js'
+import { withRetries } from './retries.js'
 
-const MAX_ATTEMPTS = 5
 const BYTES_PER_TOKEN = 4
-const MAX_WAIT_MS = 120_000
 
 export interface ModelRequest {
   system: string
@@ -42,31 +39,23 @@ export async function generate(target: Target, request: ModelRequest, watcher: M
   }
 
   let answering = false
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const { stream } = await model.doStream(options)
-      const reply = await readReply(stream, (delta) => {
-        if (signal.aborted) throw abortError(signal)
-        answering ||= delta.kind === 'text'
-        watcher.onDelta(delta)
-      })
-      return reply.usage.inputTokens + reply.usage.outputTokens > 0 ? reply : withEstimate(reply, request)
-    } catch (thrown) {
+  const attempt = async (): Promise<Reply> => {
+    const { stream } = await model.doStream(options)
+    const reply = await readReply(stream, (delta) => {
       if (signal.aborted) throw abortError(signal)
-      const { error, retryable, retryAfterMs } = diagnose(thrown, target, Date.now())
-      if (!retryable || answering || attempt === MAX_ATTEMPTS) throw error
-      const waitMs = retryAfterMs ?? 250 * 2 ** attempt * (1 - Math.random() / 4)
-      if (waitMs > MAX_WAIT_MS)
-        throw new HutchError(error.code, error.message, `Try again in ${Math.ceil(waitMs / 1000)} s.`)
-      watcher.onRetry(error, waitMs)
-      await sleep(waitMs, undefined, { signal }).catch(() => Promise.reject(abortError(signal)))
-    }
+      answering ||= delta.kind === 'text'
+      watcher.onDelta(delta)
+    })
+    return reply.usage.inputTokens + reply.usage.outputTokens > 0 ? reply : withEstimate(reply, request)
   }
+  return withRetries(attempt, target, { ...watcher, mayRepeat: () => !answering })
 }
+
+export const estimateTokens = (bytes: number): number => Math.ceil(bytes / BYTES_PER_TOKEN)
 
 /** Some servers report no usage. Counted as nothing, their replies would pass any budget. */
 function withEstimate(reply: Reply, request: ModelRequest): Reply {
-  const tokensOf = (value: unknown): number => Math.ceil(Buffer.byteLength(JSON.stringify(value)) / BYTES_PER_TOKEN)
+  const tokensOf = (value: unknown): number => estimateTokens(Buffer.byteLength(JSON.stringify(value)))
   return {
     ...reply,
     isEstimated: true,

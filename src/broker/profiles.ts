@@ -5,12 +5,16 @@ import type { Config, ProfileConfig } from '../store/config.js'
 
 export type Api = NonNullable<ProfileConfig['api']>
 
+export const API_NAMES: readonly Api[] = ['anthropic', 'openai-responses', 'openai-chat']
+
 interface Vendor {
   api: Api
   baseUrl?: string
   keyVariables: string[]
   urlVariable?: string
   defaultModel?: string
+  /** That of the smallest of its current models. */
+  contextTokens?: number
 }
 
 /** The providers that need no config.yaml. Their variables mean what they mean to the vendors' own SDKs. */
@@ -22,6 +26,7 @@ const VENDORS = new Map(
       keyVariables: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
       urlVariable: 'ANTHROPIC_BASE_URL',
       defaultModel: 'claude-sonnet-4-6',
+      contextTokens: 200_000,
     },
     openai: {
       api: 'openai-responses',
@@ -29,6 +34,7 @@ const VENDORS = new Map(
       keyVariables: ['OPENAI_API_KEY'],
       urlVariable: 'OPENAI_BASE_URL',
       defaultModel: 'gpt-5.5',
+      contextTokens: 272_000,
     },
     xai: { api: 'openai-chat', baseUrl: 'https://api.x.ai/v1', keyVariables: ['XAI_API_KEY'], defaultModel: 'grok-4' },
     // The stand-in that `hutch demo` serves on loopback.
@@ -38,6 +44,8 @@ const VENDORS = new Map(
 
 /** All that a request needs. It lives in memory for one turn. */
 export interface Target extends Pick<ProfileConfig, 'thinking' | 'maxOutputTokens' | 'bearer'> {
+  /** How much its context holds. */
+  contextTokens: number
   provider: string
   modelId: string
   api: Api
@@ -86,6 +94,23 @@ export function parseModel(model: string, config: Config): { provider: ProviderI
   const hint = `Use ${names.join(', ')}, or add it under providers in config.yaml.`
   throw new HutchError('invalid_argument', `There is no provider "${name}".`, hint)
 }
+
+/** The model for a harness that speaks only to some providers, when nobody has named one. */
+export function usualModelFor(apis: readonly Api[], config: Config): string | undefined {
+  if (apis.length === API_NAMES.length) return undefined
+  if (config.model && apiFor(apiOf(config.model, config), apis)) return config.model
+  const [name, vendor] = [...VENDORS].find(([, { api }]) => apis.includes(api)) ?? []
+  return `${name}/${vendor?.defaultModel}`
+}
+
+export function apiOf(model: string, config: Config): Api {
+  const { name } = parseModel(model, config).provider
+  return config.providers[name]?.api ?? VENDORS.get(name)?.api ?? 'openai-chat'
+}
+
+/** A server that speaks Chat Completions may well speak Responses too, and says so if it does not. */
+export const apiFor = (api: Api, apis: readonly Api[]): Api | undefined =>
+  [api, ...(api === 'openai-chat' ? (['openai-responses'] as const) : [])].find((one) => apis.includes(one))
 
 /** With no `model`, takes that of config.yaml, or else that of the first vendor whose key is set. */
 export async function resolveTarget(
@@ -139,6 +164,7 @@ export async function resolveTarget(
     baseUrl,
     key,
     bearer: profile.bearer ?? variable === 'ANTHROPIC_AUTH_TOKEN',
+    contextTokens: profile.contextTokens ?? vendor?.contextTokens ?? 128_000,
     thinking: profile.thinking,
     maxOutputTokens: profile.maxOutputTokens,
   }

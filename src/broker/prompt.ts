@@ -1,5 +1,5 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt, SharedV3ProviderOptions } from '@ai-sdk/provider'
-import { argumentsOf, type Message, type Part } from './conversation.js'
+import { argumentsOf, type Message, type Part, wordsOf } from './conversation.js'
 
 type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content']
 
@@ -43,8 +43,14 @@ function withSafeIds(messages: Message[], model: string): Message[] {
 
 function convert(message: Message, model: string): LanguageModelV3Message[] {
   switch (message.role) {
-    case 'user':
-      return [{ role: 'user', content: [{ type: 'text', text: message.text.toWellFormed() }] }]
+    case 'user': {
+      const images = (message.images ?? []).map(({ mediaType, base64 }) => ({
+        type: 'file' as const,
+        mediaType,
+        data: base64,
+      }))
+      return [{ role: 'user', content: [...images, { type: 'text', text: wordsOf(message).toWellFormed() }] }]
+    }
     case 'assistant': {
       const content = message.parts.flatMap((part) => convertPart(part, message.model === model))
       return content.some(({ type }) => type !== 'reasoning') ? [{ role: 'assistant', content }] : []

@@ -39,12 +39,18 @@ function denyUnasked({ tool }: ApprovalRequest): false {
   return false
 }
 
-function askToRun({ command, tool, signal }: ApprovalRequest, showCommand: boolean): Promise<boolean> {
+async function askToRun(
+  { command, tool, offersAlways, signal }: ApprovalRequest,
+  showCommand: boolean,
+): Promise<boolean | 'always'> {
   if (showCommand) say(commandBlock(command, tool ? '●' : '$'))
   // A long one may have scrolled its start out of sight.
   const lines = command.split('\n').length
   const size = lines > 1 ? ` (${lines} lines)` : command.length > 500 ? ` (${command.length} characters)` : ''
-  return confirm(tool ? `Call this tool${size}?` : `Run this${size} in the sandbox?`, signal)
+  const question = tool ? `Call this tool${size}?` : `Run this${size} in the sandbox?`
+  if (!offersAlways) return confirm(question, signal)
+  const typed = await ask(question, '[y]es, [N]o, [a]lways allow shell in this project', signal)
+  return /^a(lways)?$/i.test(typed) ? 'always' : /^y(es)?$/i.test(typed)
 }
 
 async function askToConnect({ host, port, signal }: HostRequest): Promise<HostAnswer> {

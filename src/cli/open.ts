@@ -19,6 +19,7 @@ export async function openSession(options: OpenOptions): Promise<Session> {
     onProgress: showProgress,
     consent: (request) => askConsent(request, options.signal),
     ...options,
+    personal: options.personal ?? (await (await import('./personal.js')).askPersonal(options)),
   })
 }
 

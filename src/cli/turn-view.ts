@@ -1,24 +1,20 @@
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import { inline, visible } from '../protocol/plain-text.js'
-import type { Session } from '../sdk/session.js'
-import type { TurnOptions } from '../sdk/session-options.js'
-import { costOf } from './format.js'
+import { costOf, sizeOf } from './format.js'
 import { asTyped, paint, say, write } from './terminal.js'
 
 const PREVIEW_LINES = 6
 
 type Event<Kind> = Extract<SessionEvent, { kind: Kind }>
 
-/** Runs a turn to its end. Returns why it did not complete, if it did not. */
-export async function playTurn(
-  session: Session,
-  prompt: string,
-  options: TurnOptions,
+/** Follows a turn to its end. Returns why it did not complete, if it did not. */
+export async function play(
+  events: AsyncIterable<SessionEvent>,
   show: (event: SessionEvent) => void,
 ): Promise<HutchError | undefined> {
   let failure: HutchError | undefined
-  for await (const event of session.turn(prompt, options)) {
+  for await (const event of events) {
     show(event)
     if (event.kind === 'error') failure = HutchError.fromJSON(event)
     if (event.kind === 'done' && event.reason === 'cancelled') failure = cancelled()
@@ -51,6 +47,15 @@ export class TurnView {
       case 'result':
         this.#showResult(event)
         break
+      case 'message':
+        say(messageBlock(event.text))
+        break
+      case 'compaction':
+        say(paint('dim', 'The conversation has been compacted.'))
+        break
+      case 'artifact':
+        say(`${paint('cyan', '● Handed back')} ${inline(event.name)}, ${sizeOf(event.size)}`)
+        break
       case 'notice':
         say(paint('yellow', asTyped(event.text)))
         break
@@ -75,7 +80,7 @@ export class TurnView {
     const call = this.#waiting.get(callId)
     this.#waiting.delete(callId)
     if (call) say(`${paint('cyan', `● ${inline(name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
-    if (!isError && !['run_command', 'apply_patch'].includes(name)) return
+    if (!isError && !/^(run_command|apply_patch|bash)$/i.test(name)) return
     const lines = output.trimEnd().split('\n')
     if (lines.length > PREVIEW_LINES + 1) say(paint('dim', `    … ${lines.length - PREVIEW_LINES} lines`))
     for (const line of lines.length > PREVIEW_LINES + 1 ? lines.slice(-PREVIEW_LINES) : lines) {
@@ -89,6 +94,8 @@ export function commandBlock(command: string, mark = '$'): string {
   const lines = visible(command).split('\n')
   return lines.map((line, at) => `${paint('cyan', at === 0 ? mark : '>')} ${paint('bold', line)}`).join('\n')
 }
+
+export const messageBlock = (text: string): string => commandBlock(text, '>')
 
 function describeInput({ patch: _, ...input }: Record<string, unknown>): string {
   return Object.values(input)

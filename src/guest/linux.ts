@@ -21,6 +21,7 @@ function bind<Args extends unknown[]>(signature: string): (...args: Args) => num
   }
 }
 
+export const MS_RDONLY = 1
 export const MS_NOSUID = 2
 export const MS_NOATIME = 1024
 export const MS_BIND = 4096

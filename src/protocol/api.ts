@@ -33,6 +33,9 @@ export const modelsInfoSchema = z.object({
   /** The `model` of config.yaml. */
   model: z.string().optional(),
   providers: z.array(providerInfoSchema),
+  /** `session.harness` and `session.personal` of config.yaml. */
+  harness: z.enum(HARNESS_NAMES).optional(),
+  personal: z.boolean().optional(),
   /** The further variables that the references of config.yaml need. */
   variables: z.array(z.string()).optional(),
 })

@@ -22,6 +22,7 @@ const CODES = {
   connection_refused: { exit: 1, status: 502 },
   credential_error: { exit: 3, status: 502 },
   mcp_error: { exit: 1, status: 502 },
+  harness_failed: { exit: 1, status: 502 },
   provider_error: { exit: 1, status: 502 },
   missing_dependency: { exit: 1, status: 503 },
   unsupported: { exit: 1, status: 501 },

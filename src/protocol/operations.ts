@@ -131,6 +131,9 @@ export const guestOperations = {
   },
 } satisfies Record<string, Operation>
 
+const connection = { input: nothing, output: tunnelMessageSchema.exclude(['open']), result: nothing }
+export type Connecting = typeof connection & Pick<Operation, 'request'>
+
 const callId = z.string().max(256)
 
 /** What the guest may ask of the host during a turn. */
@@ -152,6 +155,8 @@ const turnOperations = {
   },
   /** Has the host run a call that is `onHost`, as the model wrote it, and keep the result. */
   'tool.delegate': { request: z.object({ callId }), result: nothing },
+  /** One TCP connection to the relay, for any other harness. */
+  'relay.connect': { request: nothing, ...connection },
 } satisfies Record<string, Operation>
 
 /** What it may ask at any time. */
@@ -159,12 +164,7 @@ const egressOperations = {
   /** The ports of a name that are worth a try. The name is not resolved. */
   'egress.lookup': { request: z.object({ name: z.string().max(300) }), result: z.array(portSchema) },
   /** One TCP connection: to a destination, or with null to an HTTP proxy. */
-  'egress.connect': {
-    request: destinationSchema.nullable(),
-    input: nothing,
-    output: tunnelMessageSchema.exclude(['open']),
-    result: nothing,
-  },
+  'egress.connect': { request: destinationSchema.nullable(), ...connection },
 } satisfies Record<string, Operation>
 
 export const hostOperations = { ...turnOperations, ...egressOperations }

@@ -43,10 +43,18 @@ const termsSchema = z.object({
   variables: variablesSchema,
   /** Whether a connection that no rule allows becomes an approval. */
   askHosts: z.boolean().optional(),
-  commandRules: commandRulesSchema.optional(),
+  /** With `inherit: false`, nothing is allowed by the rules of config.yaml or of the folder. */
+  commandRules: commandRulesSchema.extend({ inherit: z.boolean().default(true) }).optional(),
   /** Tools that run in the client. A call to one is a `request` event. */
   tools: z
-    .array(toolDefinitionSchema.extend({ ask: z.boolean() }))
+    .array(
+      toolDefinitionSchema.extend({
+        name: z
+          .string()
+          .regex(/^(?=.{1,52}$)[\w-]+__[\w-]+$/, 'must be pack__tool, in up to 52 letters, digits, - and _'),
+        ask: z.boolean(),
+      }),
+    )
     .max(64)
     .optional(),
 })

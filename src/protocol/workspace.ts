@@ -12,6 +12,12 @@ export const ARTIFACTS = `${USER_HOME}/artifacts`
 /** Where the read-only runtime is found once the sandbox's own disk is the root. */
 export const RUNTIME = '/run/hutch'
 
+/** Where a session finds its harness, read-only. */
+export const HARNESS = '/run/hutch-harness'
+
+/** On the guest's loopback. Through it a harness reaches its model and the host's tools, during a turn. */
+export const RELAY_PORT = 61_081
+
 /** A guest's /run is in memory. What its template has there is kept here, and copied over at each boot. */
 export const KEPT_RUN = '/var/lib/hutch-run'
 

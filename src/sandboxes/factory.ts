@@ -8,7 +8,9 @@ import type { BackendName, CreateSandbox, Isolation } from '../protocol/sandbox-
 import type { Config } from '../store/config.js'
 import { newId } from '../store/ids.js'
 import type { Definition } from '../templates/definition.js'
-import type { Job, Recipe } from '../templates/image-cache.js'
+import { type CliName, harnessRecipe } from '../templates/harnesses.js'
+import type { ImageCache, Job, Recipe } from '../templates/image-cache.js'
+import type { Image } from '../templates/manifest.js'
 import type { Templates } from '../templates/templates.js'
 import { chooseLimits, requireCapability } from './capabilities.js'
 import type { Capacity } from './capacity.js'
@@ -40,6 +42,7 @@ export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapsh
   template: Template
   /** Neither has a lifetime of its own. A session's runs while it is held. */
   role?: 'session' | 'build'
+  harness?: CliName | undefined
 }
 
 /** A sandbox that is yet to be made. */
@@ -52,6 +55,7 @@ export interface Plan {
 export interface FactoryOptions {
   /** Holds a folder for each sandbox. */
   folder: string
+  cache: ImageCache
   templates: Templates
   backends: Record<BackendName, Backend>
   capacity: Capacity
@@ -107,11 +111,12 @@ export class SandboxFactory {
       root instanceof Sandbox
         ? root.record.templateDigest
         : (await templates.pin(backend.imageFor(root, limits), job)).digest
+    await this.#harnessFor(backend, request.harness, job)
     const id = newId()
     const record: SandboxRecord = {
       ...{ id, role, folder: id, project: tenant.project, backend: name, isolation, ...limits, sudo, envs, metadata },
       ...{ template: template.name, templateDigest, templateVersion: template.version, originId: origin?.id },
-      ...{ createdAt: Date.now(), hasSource: false, epoch: 0, ...profile },
+      ...{ createdAt: Date.now(), hasSource: false, epoch: 0, harness: request.harness, ...profile },
       ...{ ...lifetimeOf(request), expiresAt: null, paused: false, unfinished: true },
       ...(role === 'session' && { ownLimits: { ...definition.spec.resources, ...definedOf(request) } }),
     }
@@ -145,13 +150,23 @@ export class SandboxFactory {
     if (role !== 'spare') await capacity.claim(id, project, limits, job.signal)
     try {
       const [template, folder] = [await templates.open(templateDigest), join(this.options.folder, stored.value.folder)]
-      const machine = await backend.start({ id, folder, template, ...limits, willBeCopied: role === 'build' }, job)
+      const harness = await this.#harnessFor(backend, stored.value.harness, job)
+      const machine = await backend.start(
+        { id, folder, template, harness, ...limits, willBeCopied: role === 'build' },
+        job,
+      )
       const stop = machine.stop.bind(machine)
       return Object.assign(machine, { stop: () => stop().finally(() => capacity.release(id)) })
     } catch (error) {
       capacity.release(id)
       throw error
     }
+  }
+
+  /** It holds nothing of anyone's, so each start takes the version that config.yaml has now. */
+  async #harnessFor(backend: Backend, name: CliName | undefined, job: Job): Promise<Image | undefined> {
+    const { cache, config } = this.options
+    return name && cache.obtain(backend.attachable(harnessRecipe(name, config())), job)
   }
 
   /** Where it was not given its own, a session follows config.yaml, so that one that ran out of memory can be resumed with more. */

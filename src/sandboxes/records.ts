@@ -4,6 +4,7 @@ import type { BackendName, Isolation, Lifetime } from '../protocol/sandbox-api.j
 import type { SetUp } from '../protocol/template-api.js'
 import type { Database } from '../store/database.js'
 import type { Definition } from '../templates/definition.js'
+import type { CliName } from '../templates/harnesses.js'
 import type { Offerer } from './offers.js'
 import type { Startup } from './services.js'
 
@@ -60,6 +61,8 @@ export interface SandboxRecord extends Limits, Offerer {
   startup?: Startup | undefined
   /** Those that a session or its template asked for. */
   ownLimits?: Partial<Limits>
+  /** What is attached to a session's. */
+  harness?: CliName | undefined
   /** What a session has yet to do before it is ready. */
   pending?: PendingSetUp | undefined
   sudo: boolean

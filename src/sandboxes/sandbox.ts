@@ -5,7 +5,7 @@ import { type Backend, type CopyOptions, type Machine, SOURCE_FILE, type SourceW
 import type { Broker } from '../broker/broker.js'
 import { Egress } from '../broker/egress/egress.js'
 import { NO_GRANT } from '../broker/egress/grant.js'
-import { stoppedError } from '../protocol/channel.js'
+import { resetError, stoppedError } from '../protocol/channel.js'
 import { deadline, timeoutError, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
@@ -47,9 +47,9 @@ export class Sandbox {
   readonly egress: Egress
   readonly audit: Auditor = (decision) =>
     this.#spec.broker.audit.record({ project: this.record.project, sandboxId: this.id }, decision)
-  /** For calls that have a deadline of their own. */
+  /** For the daemon's own calls, which have deadlines of their own and do not count as use. */
   readonly guest: Caller<GuestOperations> = {
-    call: (name, request, options) => this.call(name, request, { ...options, timeoutMs: 0 }),
+    call: (name, request, options) => this.#call(name, request, { ...options, timeoutMs: 0 }),
   }
   /** Tells whoever holds it. */
   readonly report: OnProgress = (progress) => {
@@ -63,6 +63,8 @@ export class Sandbox {
   /** The last of the steps that need the sandbox to themselves, while there are any. */
   #busy: Promise<unknown> | undefined
   #writingSource = false
+  #openCalls = 0
+  #usedAt = 0
   #services: Partial<Handlers<TurnOperations>> = {}
 
   constructor(spec: SandboxSpec) {
@@ -104,6 +106,11 @@ export class Sandbox {
   /** Whether a harness in it is in a turn. */
   get isServing(): boolean {
     return Object.keys(this.#services).length > 0
+  }
+
+  /** For how long nobody has used it. */
+  get idleMs(): number {
+    return this.#openCalls > 0 ? 0 : performance.now() - this.#usedAt
   }
 
   get info(): SandboxInfo {
@@ -200,6 +207,11 @@ export class Sandbox {
     })
   }
 
+  /** Like `pause`, but its next use wakes it. */
+  rest(): Promise<void> {
+    return this.alone(() => this.#rest(resetError()))
+  }
+
   /** Fills the empty folders of other sandboxes with copies of this one, as it is at one moment. */
   copyTo(folders: string[], options: CopyOptions): Promise<void> {
     return this.alone(async () => {
@@ -245,7 +257,19 @@ export class Sandbox {
   async call<Name extends keyof GuestOperations>(
     name: Name,
     request: Request<GuestOperations[Name]>,
-    { timeoutMs = CALL_MS, ...options }: CallOptions<GuestOperations[Name]> & { timeoutMs?: number } = {},
+    options: CallOptions<GuestOperations[Name]> & { timeoutMs?: number } = {},
+  ): Promise<Result<GuestOperations[Name]>> {
+    this.#openCalls += 1
+    return this.#call(name, request, options).finally(() => {
+      this.#openCalls -= 1
+      this.#usedAt = performance.now()
+    })
+  }
+
+  async #call<Name extends keyof GuestOperations>(
+    name: Name,
+    request: Request<GuestOperations[Name]>,
+    { timeoutMs = CALL_MS, ...options }: CallOptions<GuestOperations[Name]> & { timeoutMs?: number },
   ): Promise<Result<GuestOperations[Name]>> {
     const guest = await (await this.#running(options.signal, { ready: !NEEDS_NO_SERVICE.test(name) })).caller
     using limit = deadline(timeoutMs, timeoutError(`The sandbox's ${name}`, timeoutMs), options.signal)
@@ -266,7 +290,7 @@ export class Sandbox {
   }
 
   /** Answers the guest's calls with `services` until disposed. At any other time only its egress is served. */
-  serve(services: Handlers<TurnOperations>): Disposable {
+  serve(services: Partial<Handlers<TurnOperations>>): Disposable {
     this.#services = services
     return {
       [Symbol.dispose]: () => {

@@ -24,6 +24,7 @@ export type { CommandRules, Delivery, HarnessInfo, QueuedMessage } from '../prot
 export type { ApprovalRequest, HostAnswer, HostRequest } from './approvals.js'
 export type { Attachment } from './attachments.js'
 export { type AuditOptions, audit } from './audit.js'
+export { folderRules, setFolderRule } from './command-rules.js'
 export type { ConnectionOptions } from './endpoint.js'
 export type { ApplyResult } from './folder/apply.js'
 export type { GrantOptions, Secret } from './grant.js'
@@ -48,8 +49,15 @@ export {
 } from './sandbox/sandbox.js'
 export { type Sandboxed, type SandboxedOptions, sandboxed } from './sandboxed/sandboxed.js'
 export { Session } from './session.js'
-export type { OpenOptions, QueueOptions, ResumeOptions, SendOptions, TurnOptions } from './session-options.js'
+export type {
+  AttachOptions,
+  OpenOptions,
+  QueueOptions,
+  ResumeOptions,
+  SendOptions,
+  TurnOptions,
+} from './session-options.js'
 export type { InitOptions, InitResult } from './template/scaffold.js'
 export { type BuildOptions, type ImportOptions, Template, type TransferOptions } from './template/template.js'
 export { defineTool, type Tool, type ToolContext, type ToolPack } from './tool-packs.js'
-export type { PastTurn } from './turns.js'
+export type { PastTurn, Screen } from './turns.js'

@@ -9,6 +9,7 @@ import type { Attachment } from './attachments.js'
 import type { ConnectionOptions } from './endpoint.js'
 import type { GrantOptions } from './grant.js'
 import type { ConsentAnswer, ConsentRequest } from './repository/consent.js'
+import type { PtyOptions } from './sandbox/pty.js'
 import type { ToolPack } from './tool-packs.js'
 
 export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOptions {
@@ -19,7 +20,7 @@ export interface ResumeOptions extends ConnectionOptions, Approvers, GrantOption
   /** Image builds, files left out, weaker isolation. By default steps and notices go to stderr. */
   onProgress?: OnProgress
   /** Starts of shell commands that run unasked, or never. They add to those of config.yaml and of the folder. */
-  commandRules?: Partial<CommandRules>
+  commandRules?: Partial<CommandRules> & { /** False lets none of those allow anything. */ inherit?: boolean }
   /** Tools for the model that run in this process. */
   toolPacks?: ToolPack[]
   /** Cancels the opening. */
@@ -68,6 +69,8 @@ export interface TurnOptions {
   /** The model is shown an image, and finds any file in the sandbox. */
   attachments?: Attachment[]
 }
+
+export type AttachOptions = Pick<PtyOptions, 'cols' | 'rows' | 'onData'> & Pick<TurnOptions, 'signal' | 'model'>
 
 export interface SendOptions {
   /** Default: it steers if a turn is running and the harness can. `steer` is an error where it cannot. */

@@ -1,4 +1,4 @@
-import type { CheckpointInfo, SessionInfo } from '../protocol/api.js'
+import type { CheckpointInfo, ModelsInfo, SessionInfo } from '../protocol/api.js'
 import type { Spending } from '../protocol/budget-api.js'
 import type { Diff } from '../protocol/diff-api.js'
 import { HutchError, rethrow } from '../protocol/errors.js'
@@ -14,13 +14,21 @@ import { Changes } from './folder/changes.js'
 import { Source } from './folder/source.js'
 import { grantRequest } from './grant.js'
 import { SessionHold } from './hold.js'
+import { copyPersonal } from './personal.js'
 import { toStderr } from './progress.js'
 import { Repository } from './repository/repository.js'
 import { routeOf } from './routes.js'
 import { Link } from './sandbox/link.js'
 import { Sandbox } from './sandbox/sandbox.js'
-import type { OpenOptions, QueueOptions, ResumeOptions, SendOptions, TurnOptions } from './session-options.js'
-import { type PastTurn, Turns } from './turns.js'
+import type {
+  AttachOptions,
+  OpenOptions,
+  QueueOptions,
+  ResumeOptions,
+  SendOptions,
+  TurnOptions,
+} from './session-options.js'
+import { type PastTurn, type Screen, Turns } from './turns.js'
 
 /** A conversation with an agent that works on a copy of a folder, in a sandbox. */
 export class Session implements AsyncDisposable {
@@ -70,14 +78,18 @@ export class Session implements AsyncDisposable {
       ...{ template, cpus, memoryMiB, diskMiB, envs, setup, services },
     }
     const hold = await SessionHold.take(client, { path: '/sessions', json, onProgress, signal })
+    const session = new Session(client, hold, options, source.leftOut)
     try {
-      await client.json('PUT', `/sessions/${hold.session.id}/source`, { bytes: source.packets(), signal })
+      await client.json('PUT', `/sessions/${session.id}/source`, { bytes: source.packets(), signal })
+      // After the set-up, whose result other sessions get. A remote daemon cannot give itself that consent.
+      if (options.personal ?? (!client.remote && (await client.json<ModelsInfo>('GET', '/models')).personal))
+        await copyPersonal(session.harness, client.env, session.sandbox.files, onProgress).catch(rethrow)
     } catch (error) {
       await hold.release()
       throw error
     }
     for (const text of source.notices()) onProgress({ level: 'notice', text })
-    return new Session(client, hold, options, source.leftOut)
+    return session
   }
 
   /** Brings back an earlier session, with its files and conversation. Any unique start of its id will do. */
@@ -156,6 +168,11 @@ export class Session implements AsyncDisposable {
   /** Has the older part of the conversation summarised, as a turn of its own. */
   compact(options: Omit<TurnOptions, 'attachments'> = {}): AsyncGenerator<SessionEvent, void> {
     return this.#turns.play('compactions', {}, options)
+  }
+
+  /** Opens the harness's own screen on this conversation, as a turn. It asks about commands in its own way there. */
+  attach(options: AttachOptions = {}): Promise<Screen> {
+    return this.#turns.show(this.sandbox.pty, options)
   }
 
   /** A message that steers reaches the model at its next step. Any other is stored until `runQueue` takes it. */

@@ -1,13 +1,22 @@
-import { onAbort } from '../protocol/deadline.js'
+import { deferred, onAbort } from '../protocol/deadline.js'
+import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { TurnInfo } from '../protocol/turn-api.js'
 import { decide } from './approvals.js'
 import type { Client } from './client.js'
-import type { ResumeOptions, TurnOptions } from './session-options.js'
+import type { CommandHandle } from './sandbox/command-handle.js'
+import type { Pty } from './sandbox/pty.js'
+import type { AttachOptions, ResumeOptions, TurnOptions } from './session-options.js'
 import { declarationsOf, runTool } from './tool-packs.js'
 import { providerVariables } from './variables.js'
 
 export type PastTurn = TurnInfo & { events: SessionEvent[] }
+
+export interface Screen {
+  terminal: CommandHandle<'bytes'>
+  /** The events of its turn, once the terminal has exited. */
+  done: Promise<SessionEvent[]>
+}
 
 /** The client's part in a session's turns: it gives its keys, its verdicts and the results of its own tools. */
 export class Turns {
@@ -70,6 +79,22 @@ export class Turns {
       over.abort()
       await cancelling
     }
+  }
+
+  async show(pty: Pty, { cols = 80, rows = 24, onData, ...options }: AttachOptions): Promise<Screen> {
+    const opened = deferred<number>()
+    const follow = async (): Promise<SessionEvent[]> => {
+      const events: SessionEvent[] = []
+      for await (const event of this.play('screens', { cols, rows }, options)) {
+        events.push(event)
+        if (event.kind === 'screen') opened.resolve(event.pid)
+        if (event.kind === 'error') opened.reject(HutchError.fromJSON(event))
+      }
+      return events
+    }
+    const done = follow()
+    done.then(() => opened.reject(cancelled()), opened.reject)
+    return { terminal: await pty.connect(await opened.promise, { onData }), done }
   }
 
   async history(): Promise<PastTurn[]> {

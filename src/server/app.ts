@@ -18,6 +18,7 @@ import { sessionFileRoutes } from './routes/session-files.js'
 import { sessionRoutes } from './routes/sessions.js'
 import { settingRoutes } from './routes/settings.js'
 import { templateRoutes } from './routes/templates.js'
+import { turnRoutes } from './routes/turns.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
 
@@ -42,6 +43,7 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     offerRoutes,
     templateRoutes,
     sessionRoutes,
+    turnRoutes,
     sessionFileRoutes,
     checkpointRoutes,
     networkRoutes,

@@ -66,6 +66,7 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   const capacity = new Capacity(projects, config, home)
   const factory = new SandboxFactory({
     folder: join(home, 'sandboxes'),
+    cache,
     templates,
     backends,
     capacity,

@@ -3,6 +3,7 @@ import type { PruneReport } from '../protocol/api.js'
 import type { Registry } from '../sandboxes/registry.js'
 import { enforceRetention } from '../sandboxes/retention.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
+import { CLI_NAMES, harnessRecipe } from '../templates/harnesses.js'
 import type { Core } from './core.js'
 
 /** Frees what no sandbox, session or next start needs. With `all`, the next start builds its images again. */
@@ -13,7 +14,10 @@ export async function prune(core: Core, { all }: { all: boolean }): Promise<Prun
   const current = await Promise.all(
     backends.flatMap((backend) => catalogue.builtIn.map(({ root }) => backend.currentImages(root))),
   )
-  const kept = all ? [] : [...setup.sources, ...current.flat()]
+  const harnesses = CLI_NAMES.map((name) => harnessRecipe(name, core.config())).flatMap((recipe) =>
+    backends.map((backend) => backend.attachable(recipe)),
+  )
+  const kept = all ? [] : [...setup.sources, ...current.flat(), ...harnesses]
   const keptImages = await Promise.all(kept.map((recipe) => cache.open(recipe).catch(() => [])))
 
   const removed = [

@@ -35,6 +35,11 @@ export class EventLog {
     return this.db.documents(sql, this.sessionId, seq, PAGE)
   }
 
+  ofTurn(turn: number): SessionEvent[] {
+    const sql = `SELECT json FROM events WHERE session_id = ? AND json ->> 'turn' = ? ORDER BY seq`
+    return this.db.documents(sql, this.sessionId, turn)
+  }
+
   /** The events after `seq`, as they come, up to the next `done`. */
   async *follow(seq: number, signal: AbortSignal): AsyncGenerator<SessionEvent> {
     for (let cursor = seq; ; ) {

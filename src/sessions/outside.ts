@@ -1,9 +1,9 @@
 import type { Broker } from '../broker/broker.js'
 import type { Account } from '../broker/budget.js'
-import { Toolbox } from '../broker/mcp/toolbox.js'
+import { type PackTool, Toolbox } from '../broker/mcp/toolbox.js'
 import { resolveTarget } from '../broker/profiles.js'
 import { until } from '../protocol/deadline.js'
-import type { TurnRequest } from '../protocol/turn-api.js'
+import type { TurnTerms } from '../protocol/turn-api.js'
 import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
@@ -26,7 +26,7 @@ export class Outside {
   /** Opens it for as long as `work` runs. The client's variables are then forgotten. */
   async during(
     turn: Turn,
-    { model, variables, askHosts: asks = false }: TurnRequest,
+    { model, variables, askHosts: asks = false, tools: packed = [] }: TurnTerms,
     { tenant, signal }: { tenant: Tenant; signal: AbortSignal },
     work: (means: Means) => Promise<void>,
   ): Promise<void> {
@@ -43,8 +43,16 @@ export class Outside {
     try {
       // A host that is approved in the middle of a command needs its authorities to be there already.
       if (asks) await sandbox.reconfigure(signal)
-      const { tools, notices } = isOwner ? await toolbox.list(variables, signal) : { tools: [], notices: [] }
+      const { tools: listed, notices } = isOwner ? await toolbox.list(variables, signal) : { tools: [], notices: [] }
       for (const text of notices) turn.emit({ kind: 'notice', text })
+      const run =
+        (name: string): PackTool['run'] =>
+        (input, signal) =>
+          turn.request(name, input, signal)
+      const tools = toolbox.add(
+        packed.map((tool) => ({ ...tool, run: run(tool.name) })),
+        listed,
+      )
       await work({ target, account, fetch: broker.outbound.fetch, toolbox, tools, asksOwner: asks })
     } finally {
       over.abort()

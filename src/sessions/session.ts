@@ -1,35 +1,53 @@
 import type { Broker } from '../broker/broker.js'
 import { Account } from '../broker/budget.js'
-import { parseModel } from '../broker/profiles.js'
+import { usualModelFor } from '../broker/profiles.js'
 import type { SessionInfo } from '../protocol/api.js'
-import { deadline, onAbort, timeoutError } from '../protocol/deadline.js'
+import type { TerminalSize } from '../protocol/command-schemas.js'
+import { onAbort } from '../protocol/deadline.js'
 import type { Diff } from '../protocol/diff-api.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
+import type { HarnessName } from '../protocol/sandbox-names.js'
 import type { SourcePart } from '../protocol/schemas.js'
-import type { Answer, TurnRequest } from '../protocol/turn-api.js'
+import type { Answer, Delivery, Outcome, TurnRequest, TurnTerms } from '../protocol/turn-api.js'
 import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
-import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
+import { Artifacts } from './artifacts.js'
+import { Prompt } from './attachments.js'
 import { type Checkpoint, Checkpoints } from './checkpoints.js'
+import { CommandPolicy, FolderRules } from './command-policy.js'
+import { requirePrefix } from './command-rules.js'
 import { EventLog } from './event-log.js'
-import { builtin } from './harnesses/builtin.js'
-import type { Harness, Means } from './harnesses/harness.js'
+import type { Agent, HarnessContext } from './harnesses/harness.js'
+import { HARNESSES, requireAbility, requireFit, targetFor } from './harnesses/harnesses.js'
+import { limitsOf, noLimits } from './limits.js'
 import { Outside } from './outside.js'
+import { Inbox, Queue } from './queue.js'
 import { setUp } from './set-up.js'
 import { Transcript } from './transcript.js'
-import { interruptedError, Turn } from './turn.js'
+import { Turn } from './turn.js'
 import { Workspace } from './workspace.js'
 
-const HARNESSES = { builtin } satisfies Record<string, Harness>
+export type SessionRecord = SessionInfo & { harness: HarnessName }
 
-export type SessionRecord = SessionInfo & { harness: keyof typeof HARNESSES }
+const COLLECT_MS = 120_000
+
+type Events = AsyncIterable<SessionEvent>
+
+/** What sets one kind of turn apart. */
+interface Work {
+  kind: 'prompt' | 'compaction' | 'screen'
+  request: TurnTerms & Partial<TurnRequest>
+  run(context: HarnessContext, prompt: Prompt): Promise<void>
+}
 
 interface Running {
   turn: Turn
+  /** Only a turn with a prompt can be steered. */
+  inbox: Inbox | undefined
   stop: AbortController
   finished: Promise<void>
 }
@@ -37,12 +55,16 @@ interface Running {
 /** A conversation with a harness in a sandbox, as the daemon holds it. */
 export class Session {
   readonly log: EventLog
+  readonly transcript: Transcript
   readonly workspace: Workspace
   readonly checkpoints: Checkpoints
+  readonly artifacts: Artifacts
+  readonly queue: Queue
   readonly outside: Outside
-  readonly #transcript: Transcript
+  readonly #agent: Agent
   #running: Running | undefined
   #isBetweenTurns = false
+  #idleTimer: NodeJS.Timeout | undefined
 
   constructor(
     readonly info: SessionRecord,
@@ -52,15 +74,18 @@ export class Session {
     private readonly sandboxes: Sandboxes,
   ) {
     this.log = new EventLog(db, info.id)
-    this.#transcript = new Transcript(db, info.id)
+    this.transcript = new Transcript(db, info.id)
     this.workspace = new Workspace(db, info.id, sandbox)
-    this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.#transcript)
+    this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.transcript)
+    this.artifacts = new Artifacts(db, info.id, sandbox)
+    this.queue = new Queue(db, info.id)
     this.outside = new Outside(broker, sandbox, new Account(db, info.id, broker.config, sandbox.audit))
+    this.#agent = HARNESSES[info.harness].open(sandbox)
 
-    const { lastTurn } = this.#transcript
+    const { lastTurn } = this.transcript
     const { last } = this.log
     const wasCutOff = lastTurn > 0 && !(last?.kind === 'done' && last.turn === lastTurn)
-    if (wasCutOff) new Turn(lastTurn, this.log, this.#transcript, sandbox.audit).close(interruptedError())
+    if (wasCutOff) Turn.closeCutOff(lastTurn, this.log, this.transcript, sandbox.audit)
   }
 
   /** Whether the source copy is whole, and has been set up. A session that never gets there is removed. */
@@ -73,32 +98,34 @@ export class Session {
     await setUp(this.sandbox, this.sandboxes.shelf, signal)
   }
 
-  /** Starts a turn and gives its events. `signal` is the client's: when that goes, the turn is cancelled. */
-  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal): AsyncIterable<SessionEvent> {
-    this.#requireIdle()
-    const config = this.broker.config()
-    if (request.model) this.#setModel(request.model, config)
+  /** Each of these three starts a turn and gives its events. `signal` is the client's: when that goes, it is cancelled. */
+  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal): Events {
+    const run: Work['run'] = async (context, prompt) => {
+      await prompt.deliver(this.sandbox, context.signal)
+      await this.#agent.prompt(context, prompt.message)
+    }
+    return this.#begin({ kind: 'prompt', request, run }, tenant, signal)
+  }
 
-    const seq = this.log.last?.seq ?? 0
-    const turn = new Turn(this.#transcript.lastTurn + 1, this.log, this.#transcript, this.sandbox.audit)
-    const stop = new AbortController()
-    // A reader of its own, so that a log that can no longer be written ends the stream and does not hang it.
-    const reading = new AbortController()
-    const link = onAbort(signal, () => {
-      stop.abort(cancelled())
-      reading.abort()
-    })
-    const finished = this.#run(turn, request, tenant, stop.signal)
-      .then(async (error) => {
-        turn.settleCalls(error)
-        await this.#checkpoint(turn, turn.number)
-        this.#running = undefined
-        turn.close(error)
-      })
-      .catch((error) => reading.abort(HutchError.from(error)))
-      .finally(() => link[Symbol.dispose]())
-    this.#running = { turn, stop, finished }
-    return this.log.follow(seq, reading.signal)
+  compact(request: TurnTerms, tenant: Tenant, signal: AbortSignal): Events {
+    return this.#begin({ kind: 'compaction', request, run: (context) => this.#agent.compact(context) }, tenant, signal)
+  }
+
+  show({ cols, rows, ...request }: TurnTerms & TerminalSize, tenant: Tenant, signal: AbortSignal): Events {
+    requireAbility(this.info.harness, 'attach')
+    const run: Work['run'] = async (context) => this.#agent.show?.(context, { cols, rows })
+    return this.#begin({ kind: 'screen', request, run }, tenant, signal)
+  }
+
+  send({ text, mode }: { text: string; mode?: 'steer' | 'queue' | undefined }): Delivery {
+    const canSteer = HARNESSES[this.info.harness].capabilities.includes('steer')
+    if (mode === 'steer') requireAbility(this.info.harness, 'steer')
+    const inbox = mode !== 'queue' && canSteer ? this.#running?.inbox : undefined
+    if (mode === 'steer' && !inbox)
+      throw new HutchError('conflict', 'There is no turn to steer.', 'Queue it, or begin one.')
+    const message = this.queue.add(text)
+    inbox?.push(message)
+    return { id: message.id, delivery: inbox ? 'steered' : 'queued' }
   }
 
   /** Ends the turn, if there is one, and resolves when it is over. */
@@ -112,6 +139,11 @@ export class Session {
     throw new HutchError('not_found', `No approval ${approvalId} is waiting.`, 'Its turn may have ended.')
   }
 
+  fulfil(requestId: string, outcome: Outcome): void {
+    if (this.#running?.turn.fulfil(requestId, outcome)) return
+    throw new HutchError('not_found', `No request ${requestId} is waiting.`, 'Its turn may have ended.')
+  }
+
   diff(signal: AbortSignal): Promise<Diff> {
     this.#requireReady()
     return this.workspace.diff(signal)
@@ -121,9 +153,32 @@ export class Session {
     return this.betweenTurns(() => this.checkpoints.rewind(turn))
   }
 
+  /** A turn that begins meanwhile waits for it, and then wakes the sandbox. */
+  async pause(): Promise<void> {
+    this.#requireIdle()
+    await this.sandbox.rest()
+  }
+
+  /** From now until `close`. */
+  pauseWhenIdle(): void {
+    const { pauseAfterMs } = this.broker.config().session
+    clearInterval(this.#idleTimer)
+    const look = (): void => {
+      if (this.sandbox.state === 'running' && this.sandbox.idleMs >= pauseAfterMs) this.pause().catch(() => {})
+    }
+    if (pauseAfterMs > 0) this.#idleTimer = setInterval(look, pauseAfterMs / 4).unref()
+  }
+
+  /** Nobody holds it any more. */
+  async close(): Promise<void> {
+    clearInterval(this.#idleTimer)
+    await this.cancel()
+    await Promise.all([this.#agent.close(), this.outside.close()])
+  }
+
   /** The files and the conversation after `turn`, or as they stand. */
   stateAt(turn: number | undefined): Pick<Checkpoint, 'disk' | 'messages'> {
-    return turn === undefined ? { disk: this.sandbox, messages: this.#transcript.ids() } : this.checkpoints.get(turn)
+    return turn === undefined ? { disk: this.sandbox, messages: this.transcript.ids() } : this.checkpoints.get(turn)
   }
 
   /** Runs `work` with no turn and no diff under way. */
@@ -135,27 +190,59 @@ export class Session {
     })
   }
 
-  /** A turn is worth more than its checkpoint, so a failure here is only told. */
-  async #checkpoint(turn: Turn, number: number): Promise<void> {
-    await this.checkpoints.take(number).catch((error) => {
-      turn.emit({ kind: 'notice', text: `No checkpoint was taken. ${HutchError.from(error).message}` })
+  #begin(work: Work, tenant: Tenant, signal: AbortSignal): Events {
+    const { model, commandRules, queuedId, prompt: text = '', attachments } = work.request
+    this.#requireIdle()
+    for (const prefix of [...(commandRules?.allow ?? []), ...(commandRules?.deny ?? [])]) requirePrefix(prefix)
+    const seq = this.log.last?.seq ?? 0
+    const turn = new Turn(this.transcript.lastTurn + 1, this.log, this.transcript, this.sandbox.audit)
+    const prompt = new Prompt({ prompt: text, attachments }, turn.number)
+    if (queuedId) this.queue.require(queuedId)
+    if (model) this.#setModel(model)
+
+    const [stop, inbox] = [new AbortController(), new Inbox(this.queue, turn)]
+    // A reader of its own, so that a log that can no longer be written ends the stream and does not hang it.
+    const reading = new AbortController()
+    const link = onAbort(signal, () => {
+      stop.abort(cancelled())
+      reading.abort()
     })
+    const finished = this.#run(work, { turn, prompt, inbox, tenant }, stop.signal)
+      .then(async (error) => {
+        if (this.#running) this.#running.inbox = undefined
+        turn.settleCalls(error)
+        await this.#collect(turn)
+        await this.#checkpoint(turn, turn.number)
+        this.#running = undefined
+        turn.close(error)
+      })
+      .catch((error) => reading.abort(HutchError.from(error)))
+      .finally(() => link[Symbol.dispose]())
+    this.#running = { turn, inbox: work.kind === 'prompt' ? inbox : undefined, stop, finished }
+    return this.log.follow(seq, reading.signal)
   }
 
   /** Resolves with what went wrong, if anything did. */
-  async #run(turn: Turn, request: TurnRequest, tenant: Tenant, signal: AbortSignal): Promise<HutchError | undefined> {
+  async #run(
+    { kind, request, run }: Work,
+    { turn, prompt, inbox, tenant }: { turn: Turn; prompt: Prompt; inbox: Inbox; tenant: Tenant },
+    parent: AbortSignal,
+  ): Promise<HutchError | undefined> {
     const { sandbox, broker, info } = this
     const config = broker.config()
-    const { maxSteps = config.session.maxSteps, timeoutMs = config.session.turnTimeoutMs } = request
-    const hint = 'Send another message to go on, or raise session.turnTimeoutMs in config.yaml.'
     // Before the first turn of a session, or of a fork.
-    if (!this.checkpoints.hasCurrent) await this.#checkpoint(turn, this.#transcript.currentTurn)
-    turn.recordPrompt(request.prompt)
-    using limit = deadline(timeoutMs, timeoutError('The turn', timeoutMs, hint), signal)
+    if (!this.checkpoints.hasCurrent) await this.#checkpoint(turn, this.transcript.currentTurn)
+    turn.record(prompt.message)
+    if (request.queuedId) this.queue.remove(request.queuedId)
+    using limits = kind === 'screen' ? noLimits(parent) : limitsOf(turn, request, config, parent)
     try {
-      const context = { sessionId: info.id, sandbox, turn, maxSteps, signal: limit.signal }
-      const run = (means: Means): Promise<void> => HARNESSES[info.harness]({ ...context, ...means })
-      await this.outside.during(turn, { ...request, model: info.model ?? undefined }, { tenant, ...limit }, run)
+      const folder = new FolderRules(this.db, sandbox.record.project, info.dir)
+      const commands = new CommandPolicy(turn, sandbox, { own: request.commandRules, folder, config: broker.config })
+      const context = { sessionId: info.id, sandbox, turn, commands, inbox, ...limits }
+      const model = info.model ?? usualModelFor(HARNESSES[info.harness].apis, config)
+      await this.outside.during(turn, { ...request, model }, { tenant, ...limits }, (means) =>
+        run({ ...context, ...means, target: targetFor(info.harness, means.target) }, prompt),
+      )
       return undefined
     } catch (error) {
       // A tool may have been stopped halfway. Once this returns, its processes are killed and its files are on disk.
@@ -164,8 +251,22 @@ export class Session {
     }
   }
 
-  #setModel(model: string, config: Config): void {
-    parseModel(model, config)
+  /** A turn is worth more than its artifacts or its checkpoint, so a failure of these two is only told. */
+  async #collect(turn: Turn): Promise<void> {
+    if (this.sandbox.state !== 'running') return
+    await this.artifacts.collect(turn, AbortSignal.timeout(COLLECT_MS)).catch((error) => {
+      turn.emit({ kind: 'notice', text: `Its artifacts were not taken. ${HutchError.from(error).message}` })
+    })
+  }
+
+  async #checkpoint(turn: Turn, number: number): Promise<void> {
+    await this.checkpoints.take(number).catch((error) => {
+      turn.emit({ kind: 'notice', text: `No checkpoint was taken. ${HutchError.from(error).message}` })
+    })
+  }
+
+  #setModel(model: string): void {
+    requireFit(this.info.harness, model, this.broker.config())
     this.db.run('UPDATE sessions SET model = ? WHERE id = ?', model, this.info.id)
     this.info.model = model
   }

@@ -1,5 +1,4 @@
 import type { Broker } from '../broker/broker.js'
-import { parseModel } from '../broker/profiles.js'
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
@@ -11,6 +10,7 @@ import { findByPrefix, newId } from '../store/ids.js'
 import { BASE } from '../templates/built-in.js'
 import type { Job } from '../templates/image-cache.js'
 import { branchRows } from './branch.js'
+import { NO_SUBSCRIPTION, requireFit } from './harnesses/harnesses.js'
 import { Session, type SessionRecord } from './session.js'
 import { planSetUp } from './set-up.js'
 import { interruptedError } from './turn.js'
@@ -39,14 +39,23 @@ export class Sessions {
   ) {}
 
   async create(
-    { dir, model, harness = 'builtin', sudo, budget = {}, setup, services, ...rest }: CreateSession,
+    { dir, model, harness: wanted, sudo, budget = {}, setup, services, ...rest }: CreateSession,
     tenant: Tenant,
     job: Job,
     template: Template = BASE,
   ): Promise<Session> {
     const config = this.broker.config()
-    if (model) parseModel(model, config)
-    const request = { ...rest, template, sudo: sudo ?? config.session.sudo, role: 'session' } as const
+    const harness = wanted ?? config.session.harness
+    if (model) requireFit(harness, model, config)
+    const attached = harness === 'builtin' ? undefined : harness
+    if (attached) job.onProgress({ level: 'notice', text: `${harness} ${NO_SUBSCRIPTION}` })
+    const request = {
+      ...rest,
+      template,
+      sudo: sudo ?? config.session.sudo,
+      role: 'session',
+      harness: attached,
+    } as const
     const sandbox = await this.sandboxes.create(request, tenant, job, (plan) =>
       planSetUp(plan, { dir, setup, services }, this.sandboxes.shelf),
     )
@@ -103,10 +112,11 @@ export class Sessions {
   hold(session: Session, onProgress: OnProgress): string {
     const holdId = newId()
     const sandboxHold = session.sandbox.hold(onProgress)
+    session.pauseWhenIdle()
     // Whatever needs the guest next meets the same failure, and reports it.
     session.sandbox.start().catch(() => {})
     const release = async (): Promise<void> => {
-      if (!this.#isHeld(session)) await session.cancel().then(() => session.outside.close())
+      if (!this.#isHeld(session)) await session.close()
       await sandboxHold[Symbol.asyncDispose]()
       if (!this.#isHeld(session) && !session.ready) await this.#remove(session.info)
     }

@@ -1,7 +1,17 @@
+import { posix } from 'node:path'
 import { callsIn, type Message, type ToolCall } from '../broker/conversation.js'
+import type { TurnInfo } from '../protocol/turn-api.js'
 import type { Database } from '../store/database.js'
 
-/** A session's conversation with its model. It never leaves the host. */
+/** Stands for all that came before it, apart from the last `kept` messages. */
+export type Summary = { role: 'summary'; text: string; kept: number }
+
+/** A harness's own file of the conversation, from its character `from` on. */
+export type JournalPart = { role: 'journal'; path: string; from: number; text: string }
+
+export type Entry = Message | Summary | JournalPart
+
+/** A session's conversation with its model. Nothing is ever taken out of it. */
 export class Transcript {
   constructor(
     private readonly db: Database,
@@ -39,12 +49,24 @@ export class Transcript {
     return this.db.get<{ text: string }>(sql, this.sessionId, turn)?.text ?? ''
   }
 
-  append(turn: number, message: Message): void {
+  append(turn: number, message: Entry): void {
     const sql = 'INSERT INTO messages (session_id, turn, json) VALUES (?, ?, ?)'
     this.db.run(sql, this.sessionId, turn, JSON.stringify(message))
   }
 
-  messages(): Message[] {
+  /** The first message of each turn. */
+  turns(): TurnInfo[] {
+    const sql = `SELECT turn, min(id), json ->> 'text' AS prompt, json ->> 'files' AS files FROM messages
+      WHERE session_id = ? AND active GROUP BY turn ORDER BY turn`
+    return this.db
+      .all<{ turn: number; prompt: string; files: string | null }>(sql, this.sessionId)
+      .map(({ turn, prompt, files }) => ({
+        ...{ turn, prompt },
+        attachments: (JSON.parse(files ?? '[]') as string[]).map((path) => posix.basename(path)),
+      }))
+  }
+
+  entries(): Entry[] {
     return this.db.documents('SELECT json FROM messages WHERE session_id = ? AND active ORDER BY id', this.sessionId)
   }
 

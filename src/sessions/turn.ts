@@ -3,14 +3,18 @@ import { type Deferred, deferred, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { EventBody, Usage } from '../protocol/events.js'
 import { plain } from '../protocol/plain-text.js'
-import type { Answer } from '../protocol/turn-api.js'
+import type { Answer, Outcome } from '../protocol/turn-api.js'
 import type { Auditor } from '../store/audit.js'
 import { newId } from '../store/ids.js'
 import type { EventLog } from './event-log.js'
-import type { Transcript } from './transcript.js'
+import type { Entry, Transcript } from './transcript.js'
 
 const MAX_NOTES = 10
 
+const STILL_RUNNING = { output: 'It was still running when the turn ended.', isError: false }
+
+type CallEvent = Extract<EventBody, { kind: 'tool' }>
+type Booked = { usage: Usage; costUsd: number | null; isEstimated?: boolean }
 type Question = Omit<Extract<EventBody, { kind: 'approval' }>, 'kind' | 'approvalId'>
 
 /** The record of one turn: keeps its events and its part of the conversation in step, and holds its approvals. */
@@ -18,7 +22,10 @@ export class Turn {
   readonly #approvals = new Map<string, Deferred<Answer>>()
   readonly #usage: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 }
   readonly #notes = new Set<string>()
+  readonly #requests = new Map<string, Deferred<Outcome>>()
+  readonly #openCalls = new Map<string, CallEvent>()
   #costUsd: number | null = 0
+  #aliveAt = performance.now()
 
   constructor(
     readonly number: number,
@@ -27,21 +34,46 @@ export class Turn {
     private readonly audit: Auditor,
   ) {}
 
-  /** Calls run in order, so it is the first that has no result. */
+  /** Ends one that a daemon died in. */
+  static closeCutOff(number: number, log: EventLog, transcript: Transcript, audit: Auditor): void {
+    const turn = new Turn(number, log, transcript, audit)
+    for (const event of log.ofTurn(number)) turn.#follow(event)
+    turn.close(interruptedError())
+  }
+
+  /** The calls that have no result yet, oldest first. */
+  get openCalls(): CallEvent[] {
+    return [...this.#openCalls.values()]
+  }
+
   get runningCallId(): string {
-    return this.transcript.openCalls()[0]?.callId ?? ''
+    return this.openCalls[0]?.callId ?? ''
+  }
+
+  /** For how long it has shown no sign of life. It cannot while it waits for its owner. */
+  get idleMs(): number {
+    return this.#approvals.size > 0 ? 0 : performance.now() - this.#aliveAt
+  }
+
+  readonly touch = (): void => {
+    this.#aliveAt = performance.now()
   }
 
   emit(event: EventBody): void {
     this.log.append(this.number, event)
+    this.#follow(event)
+    this.touch()
   }
 
-  recordPrompt(text: string): void {
-    this.transcript.append(this.number, { role: 'user', text })
+  readonly onRetry = ({ message }: HutchError, waitMs: number): void =>
+    this.emit({ kind: 'notice', text: `${message} Trying again in ${(waitMs / 1000).toFixed(1)} s.` })
+
+  record(entry: Entry): void {
+    this.transcript.append(this.number, entry)
   }
 
-  recordReply(model: string, parts: Part[]): void {
-    this.transcript.append(this.number, { role: 'assistant', model, parts })
+  recordReply(model: string, parts: Part[], tokens?: number): void {
+    this.record({ role: 'assistant', model, parts, tokens })
     for (const call of callsIn(parts)) {
       this.emit({ kind: 'tool', callId: call.callId, name: call.name, input: argumentsOf(call) })
     }
@@ -65,7 +97,9 @@ export class Turn {
     this.emit({ kind: 'result', callId, name, output: plain(output), isError })
   }
 
-  addUsage(usage: Usage, costUsd: number | null): void {
+  addUsage({ usage, costUsd, isEstimated }: Booked, provider: string): void {
+    if (isEstimated && this.#usage.inputTokens === 0)
+      this.emit({ kind: 'notice', text: `${provider} reports no usage, so tokens and cost are estimates.` })
     for (const key of Object.keys(usage) as (keyof Usage)[]) this.#usage[key] += usage[key]
     this.#costUsd = this.#costUsd === null || costUsd === null ? null : this.#costUsd + costUsd
   }
@@ -87,7 +121,7 @@ export class Turn {
       this.audit({
         ...entry,
         verdict: answer.approved ? 'allowed' : 'denied',
-        rule: answer.scope === 'session' ? 'owner, for the session' : 'owner',
+        rule: answer.scope === 'once' ? 'owner' : `owner, for the ${answer.scope}`,
       })
       return answer
     } catch (error) {
@@ -95,6 +129,7 @@ export class Turn {
       throw error
     } finally {
       this.#approvals.delete(approvalId)
+      this.touch()
     }
   }
 
@@ -104,12 +139,28 @@ export class Turn {
     return this.#approvals.delete(approvalId)
   }
 
+  /** Has the client run one of its own tools. */
+  request(tool: string, input: Record<string, unknown>, signal: AbortSignal): Promise<Outcome> {
+    const [requestId, outcome] = [newId(), deferred<Outcome>()]
+    this.#requests.set(requestId, outcome)
+    this.emit({ kind: 'request', requestId, tool, input })
+    return until(outcome.promise, signal).finally(() => this.#requests.delete(requestId))
+  }
+
+  /** Returns whether that request was still waiting. */
+  fulfil(requestId: string, outcome: Outcome): boolean {
+    this.#requests.get(requestId)?.resolve(outcome)
+    return this.#requests.delete(requestId)
+  }
+
   /** Providers refuse a conversation in which a call has no result, so each open one gets one here. */
   settleCalls(error?: HutchError): void {
-    for (const call of this.transcript.openCalls()) {
-      const why = error?.code === 'cancelled' ? 'The owner cancelled the turn' : 'The turn was interrupted'
-      this.recordResult(call, `${why} before this call had a result. It may have run in part, or not at all.`, true)
-    }
+    const why = error?.code === 'cancelled' ? 'The owner cancelled the turn' : 'The turn was interrupted'
+    const output = `${why} before this call had a result. It may have run in part, or not at all.`
+    for (const call of this.transcript.openCalls()) this.recordResult(call, output, true)
+    // Any other harness mends its own conversation.
+    for (const { callId, name } of this.openCalls)
+      this.emit({ kind: 'result', callId, name, ...(error ? { output, isError: true } : STILL_RUNNING) })
   }
 
   close(error?: HutchError): void {
@@ -117,6 +168,11 @@ export class Turn {
     if (error && error.code !== 'cancelled') this.emit({ kind: 'error', ...error.toJSON() })
     const reason = error ? (error.code === 'cancelled' ? 'cancelled' : 'failed') : 'completed'
     this.emit({ kind: 'done', reason, usage: this.#usage, costUsd: this.#costUsd })
+  }
+
+  #follow(event: EventBody): void {
+    if (event.kind === 'tool') this.#openCalls.set(event.callId, event)
+    if (event.kind === 'result') this.#openCalls.delete(event.callId)
   }
 }
 

@@ -3,8 +3,9 @@ import * as z from 'zod'
 import { budgetShape } from '../protocol/budget-api.js'
 import { referenceSchema, rulesSchema } from '../protocol/network-api.js'
 import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'
-import { BACKEND_NAMES } from '../protocol/sandbox-names.js'
+import { BACKEND_NAMES, HARNESS_NAMES } from '../protocol/sandbox-names.js'
 import { envsSchema, MAX_TIMEOUT_MS, withoutNul } from '../protocol/schemas.js'
+import { prefixSchema } from '../protocol/turn-api.js'
 import { list, section, table } from '../protocol/yaml-shapes.js'
 
 const word = <const Words extends [string, ...string[]]>(...words: Words) =>
@@ -21,6 +22,7 @@ const profileSchema = section({
   bearer: z.boolean().optional(),
   thinking: word('low', 'medium', 'high').optional(),
   maxOutputTokens: z.number().int().positive().optional(),
+  contextTokens: z.number().int().min(1000).optional(),
 })
 export type ProfileConfig = z.output<typeof profileSchema>
 
@@ -71,6 +73,15 @@ const registrySchema = section({
   password: referenceSchema.optional(),
 }).refine(({ username, password }) => !username === !password, 'must have a username and a password, or neither')
 
+const pinned = (version: string) =>
+  section({
+    version: z
+      .string()
+      .trim()
+      .regex(/^\d+\.\d+\.\d+(-[\w.-]+)?$/, 'must be an exact version, such as 1.2.3')
+      .default(version),
+  })
+
 export const configSchema = section({
   model: z.string().trim().min(1).optional(),
   providers: table(z.string().regex(/^[\w.-]+$/), profileSchema).transform(withVendorsInLowerCase),
@@ -98,11 +109,17 @@ export const configSchema = section({
     maxEntries: z.number().int().nonnegative().default(100_000),
   }),
   session: section({
+    harness: word(...HARNESS_NAMES).default('builtin'),
+    personal: z.boolean().optional(),
+    commands: section({ allow: list(z.array(prefixSchema)), deny: list(z.array(prefixSchema)) }),
     sudo: z.boolean().default(false),
     maxSteps: z.number().int().positive().max(10_000).default(100),
     turnTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(3_600_000),
+    idleTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(900_000),
+    pauseAfterMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(900_000),
     budget: section({ ...budgetShape, models: list(budgetShape.models).optional() }),
   }),
+  harnesses: section({ 'claude-code': pinned('2.1.358'), codex: pinned('0.177.3'), pi: pinned('1.10.0') }),
   sandbox: section({
     backend: word(...BACKEND_NAMES).default('vm'),
     cpus: LIMIT_SCHEMAS.cpus.optional(),

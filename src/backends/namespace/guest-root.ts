@@ -15,7 +15,7 @@ export const GATE_FD = 4
 
 export interface Script {
   ids: IdMap
-  /** Opened beforehand as descriptors 5 to 8, since the guest's root may not enter the owner's folders to find them. */
+  /** Opened beforehand as descriptors 5 to 9, since the guest's root may not enter the owner's folders to find them. */
   paths: string[]
   source: string
   args?: string[]

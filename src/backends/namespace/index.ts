@@ -83,6 +83,10 @@ export class NamespaceBackend implements Backend {
     return template
   }
 
+  attachable(harness: Recipe): Recipe {
+    return harness
+  }
+
   sourceWriter(fd: number, sourceTime: number): SourceWriter {
     ftruncateSync(fd)
     return {
@@ -111,8 +115,9 @@ export class NamespaceBackend implements Backend {
     try {
       const runtime = await use(await this.cache.obtain(this.runtime, job))
       const template = await use(spec.template)
+      const harness = spec.harness && (await use(spec.harness))
       const guest = this.supervisor.spawn(
-        launchArgv({ id, ids, runtime, template, disk, source: join(folder, SOURCE_FILE) }),
+        launchArgv({ id, ids, runtime, template, harness, disk, source: join(folder, SOURCE_FILE) }),
       )
       const admitted = admit(guest.socket(GATE_FD), ids, (pid) => this.#cgroups.confine(id, pid, spec))
       await guest.expect('The sandbox did not start', Promise.all([admitted, guest.printed]), START_MS, job.signal)

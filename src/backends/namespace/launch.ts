@@ -1,5 +1,5 @@
 // From a new user namespace to the agent: a script mounts the overlay, and bubblewrap builds the rest around it.
-import { USER_ID } from '../../protocol/workspace.js'
+import { HARNESS, USER_ID } from '../../protocol/workspace.js'
 import { BUBBLEWRAP, requireProgram } from '../../templates/programs.js'
 import type { Argv } from '../supervisor.js'
 import { guestRootArgv } from './guest-root.js'
@@ -11,6 +11,7 @@ export interface Launch {
   /** Unpacked trees. */
   runtime: string
   template: string
+  harness: string | undefined
   /** Holds the overlay's upper layer, and the seccomp filter. */
   disk: string
   source: string
@@ -27,20 +28,21 @@ const SCRIPT = `fd=/proc/self/fd
 bind='mount -n --no-canonicalize --bind'
 mkdir -p $fd/7/work $fd/7/upper/dev $fd/7/upper/proc $fd/7/upper/run
 mount -n -t tmpfs stage ${STAGE}
-cd ${STAGE}; mkdir runtime root; : > source
+cd ${STAGE}; mkdir runtime root harness; : > source
 $bind $fd/5/root runtime
 $bind $fd/8 source
+[ ! -d $fd/9/root ] || $bind $fd/9/root harness
 mount -n -t overlay -o userxattr,lowerdir=$fd/6/root,upperdir=$fd/7/upper,workdir=$fd/7/work root root
 runtime/usr/bin/busybox ip link set lo up
 echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start || true
-exec 4<$fd/7/${FILTER_FILE} 5<&- 6<&- 7<&- 8<&-
+exec 4<$fd/7/${FILTER_FILE} 5<&- 6<&- 7<&- 8<&- 9<&-
 exec "$@"`
 
 /** What root needs to own files and processes. Nothing here lets it mount, or touch the network or a device. */
 const ROOT_CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'SETGID', 'SETUID', 'NET_BIND_SERVICE']
 
 /** The agent starts with the runtime as its root, as in a VM, and finds the sandbox's own root at /mnt. */
-export function launchArgv({ id, ids, runtime, template, disk, source }: Launch): Argv {
+export function launchArgv({ id, ids, runtime, template, harness, disk, source }: Launch): Argv {
   const capabilities = ['SYS_CHROOT', ...(hasUsers(ids) ? ROOT_CAPABILITIES : [])]
   const args = [
     requireProgram(BUBBLEWRAP),
@@ -51,7 +53,14 @@ export function launchArgv({ id, ids, runtime, template, disk, source }: Launch)
     ...['--ro-bind', `${STAGE}/runtime`, '/', '--proc', '/proc', '--dev', '/dev'],
     ...['--bind', `${STAGE}/root`, '/mnt', '--proc', '/mnt/proc', '--dev', '/mnt/dev', '--tmpfs', '/mnt/run'],
     ...['--ro-bind', `${STAGE}/runtime`, '/mnt/run/hutch', '--ro-bind', `${STAGE}/source`, '/mnt/run/source'],
+    ...(harness ? ['--ro-bind', `${STAGE}/harness`, `/mnt${HARNESS}`] : []),
     ...['--chdir', '/', '/usr/bin/node', '--max-semi-space-size=4', '/agent/agent.mjs', 'namespace'],
   ]
-  return guestRootArgv({ ids, paths: [runtime, template, disk, source], source: SCRIPT, args, hasNetwork: true })
+  return guestRootArgv({
+    ids,
+    paths: [runtime, template, disk, source, ...(harness ? [harness] : [])],
+    source: SCRIPT,
+    args,
+    hasNetwork: true,
+  })
 }

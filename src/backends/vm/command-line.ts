@@ -3,7 +3,7 @@ import { HATCH_BYTES } from '../../protocol/hatch.js'
 import { hostArchitecture } from '../../templates/architecture.js'
 import type { Image } from '../../templates/manifest.js'
 import { BOOT_FILES } from '../../templates/runtime.js'
-import { RUNTIME_DISK } from './disks.js'
+import { RUNTIME_DISK, TEMPLATE_DISK } from './disks.js'
 import type { Installation } from './installation.js'
 import { chainOf } from './qcow2.js'
 
@@ -19,6 +19,8 @@ export interface Hardware {
   qemu: Installation
   accelerator: Accelerator
   runtime: Image
+  /** One more disk. Like the sandbox's own it is left out of a boot snapshot, so one of those serves every harness. */
+  harness?: Image | undefined
 }
 
 export type Memory =
@@ -58,6 +60,12 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
   const root = disk ? chainOf(disk.layers, true) : { ...NO_DISK, discard: 'unmap' }
   const source = disk ? { driver: 'file', filename: disk.source } : NO_DISK
   const hatch = disk ? { driver: 'file', filename: disk.hatch } : { ...NO_DISK, size: HATCH_BYTES }
+  const harnessDisk = disk && hardware.harness ? [join(hardware.harness.folder, TEMPLATE_DISK)] : []
+  const harness = {
+    'node-name': 'harness',
+    ...(harnessDisk.length > 0 ? chainOf(harnessDisk) : NO_DISK),
+    'read-only': true,
+  }
 
   const options: string[][] = [
     ['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-S'],
@@ -78,6 +86,9 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     ['-device', 'virtio-blk-pci,drive=hatch,num-queues=1,werror=report'],
     ['-chardev', `socket,id=channel,fd=${FDS.channel}`],
     ['-device', 'virtio-serial-pci,max_ports=2', '-device', 'virtserialport,chardev=channel,id=channel'],
+    hardware.harness
+      ? ['-blockdev', JSON.stringify(harness), '-device', 'virtio-blk-pci,drive=harness,num-queues=1']
+      : [],
     ['-chardev', `socket,id=monitor,fd=${FDS.monitor}`, '-mon', 'chardev=monitor,mode=control'],
     // The console explains a failed boot. A restored guest has booted, and gets no second way to send bytes.
     memory.kind === 'restored' ? ['-serial', 'null', '-incoming', 'defer'] : ['-serial', 'stdio'],
@@ -88,6 +99,7 @@ export function commandLine({ hardware, memory, disk }: Launch): CommandLine {
     readable: [
       ...(memory.kind === 'restored' ? [] : [kernel, initramfs]),
       runtimeDisk,
+      ...harnessDisk,
       ...(disk ? [...disk.layers.slice(0, -1), disk.source] : []),
       ...(memoryReadOnly ? memoryFiles : []),
     ],

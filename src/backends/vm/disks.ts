@@ -48,6 +48,20 @@ export function runtimeDiskRecipe(cache: ImageCache, runtime: Recipe): Recipe {
   }
 }
 
+export function readOnlyDiskRecipe(cache: ImageCache, files: Recipe): Recipe {
+  return {
+    name: `${files.name}-disk`,
+    title: `a disk of ${files.name} (once)`,
+    inputs: files.inputs,
+    hasAgent: false,
+    async build({ out, scratch }, job) {
+      const archive = join((await cache.obtain(files, job)).folder, ROOT_ARCHIVE)
+      const sizeMiB = Math.ceil(((await stat(archive)).size * SLACK) / 2 ** 20) + 512
+      await diskFromArchive(archive, join(out, TEMPLATE_DISK), { sizeMiB, journal: false, scratch }, job)
+    },
+  }
+}
+
 /** A guest can grow its file system and cannot shrink it. Two sizes serve every limit, and the usual one costs no time.
  * An image that is too large for its size gets what it needs. */
 export function templateDiskRecipe(cache: ImageCache, template: Recipe, diskMiB: number): Recipe {

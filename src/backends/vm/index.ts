@@ -15,7 +15,7 @@ import { ACCELERATOR_NAMES, AcceleratorProbe, type Choice, TRIAL_MS } from './ac
 import { snapshotRecipe } from './boot-snapshot.js'
 import type { Accelerator, Hardware } from './command-line.js'
 import { requireNamespaces } from './confinement.js'
-import { DISK_REQUIREMENTS, QEMU_IMG, runtimeDiskRecipe, templateDiskRecipe } from './disks.js'
+import { DISK_REQUIREMENTS, QEMU_IMG, readOnlyDiskRecipe, runtimeDiskRecipe, templateDiskRecipe } from './disks.js'
 import { ErofsWriter } from './erofs.js'
 import { findQemu, qemuRequirement } from './installation.js'
 import { Launcher } from './launcher.js'
@@ -97,13 +97,22 @@ export class VmBackend implements Backend {
     return templateDiskRecipe(this.cache, template, diskMiB ?? 0)
   }
 
+  attachable(harness: Recipe): Recipe {
+    return readOnlyDiskRecipe(this.cache, harness)
+  }
+
   sourceWriter(fd: number, mtime: number): SourceWriter {
     return new ErofsWriter(fd, { owner: USER_ID, mtime })
   }
 
   async start(spec: MachineSpec, job: Job): Promise<Machine> {
     const usual = await this.hardware(job)
-    const hardware = { ...usual, cpus: spec.cpus ?? usual.cpus, memoryMiB: spec.memoryMiB ?? usual.memoryMiB }
+    const hardware = {
+      ...usual,
+      cpus: spec.cpus ?? usual.cpus,
+      memoryMiB: spec.memoryMiB ?? usual.memoryMiB,
+      harness: spec.harness,
+    }
     const notify = (text: string): void => job.onProgress({ level: 'notice', text })
     if (hardware.accelerator === 'emulation') notify(EMULATED)
     if (process.platform === 'linux' && !this.#runner.confine) notify(`${UNCONFINED}.`)

@@ -30,13 +30,14 @@ export interface Label {
   untilRestartOf: string | null
 }
 
-export function needsOf({ qemu, accelerator, cpus: count, memoryMiB }: Hardware): Label['needs'] {
+export function needsOf({ qemu, accelerator, cpus: count, memoryMiB, harness }: Hardware): Label['needs'] {
   return {
     QEMU: /\d+\.\d+/.exec(qemu.version)?.[0] ?? qemu.version,
     'guest agent': `of version ${PROTOCOL_VERSION}`,
     accelerator,
     processor: accelerator === 'emulation' ? 'emulated' : (cpus()[0]?.model ?? ''),
     size: `${count} processors and ${memoryMiB} MiB`,
+    ...(harness && { harness: `the build ${harness.digest.slice(0, 12)}` }),
   }
 }
 

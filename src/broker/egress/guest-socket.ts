@@ -2,11 +2,11 @@ import { once } from 'node:events'
 import { Duplex, type Transform } from 'node:stream'
 import { onAbort } from '../../protocol/deadline.js'
 import { MAX_PAYLOAD_BYTES } from '../../protocol/frames.js'
-import type { EgressOperations } from '../../protocol/operations.js'
+import type { Connecting } from '../../protocol/operations.js'
 import type { CallContext } from '../../protocol/peer.js'
 
 /** The host's end of one of the guest's connections. Each direction may end before the other. */
-export function guestSocket({ input, send, signal }: CallContext<EgressOperations['egress.connect']>): Duplex {
+export function guestSocket({ input, send, signal }: CallContext<Connecting>): Duplex {
   const packets = input[Symbol.asyncIterator]()
   async function sendAll(bytes: Buffer): Promise<void> {
     for (let at = 0; at < bytes.length; at += MAX_PAYLOAD_BYTES)

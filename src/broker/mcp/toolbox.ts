@@ -4,6 +4,7 @@ import type { GuestOperations } from '../../protocol/operations.js'
 import type { Caller } from '../../protocol/peer.js'
 import type { ToolDefinition } from '../../protocol/schemas.js'
 import type { McpServerInfo } from '../../protocol/settings-api.js'
+import type { Outcome } from '../../protocol/turn-api.js'
 import type { Auditor } from '../../store/audit.js'
 import type { McpServerConfig } from '../../store/config-schema.js'
 import type { Broker } from '../broker.js'
@@ -19,10 +20,7 @@ const MAX_TOOLS = 120
 const MAX_OUTPUT_CHARACTERS = 80_000
 const MAX_DEFINITION_BYTES = 64 * 1024
 
-export interface Outcome {
-  output: string
-  isError: boolean
-}
+const DENIED = 'The owner denied this call, so it did not run. Do without it, or say why it is needed.'
 
 export interface CallContext {
   signal: AbortSignal
@@ -30,11 +28,18 @@ export interface CallContext {
   approve(): Promise<boolean>
 }
 
-/** The MCP servers of one session. Every rule is applied here, on the host, wherever the server runs. */
+/** One of a pack: a tool that is a function of the host's, or of a client's. */
+export interface PackTool extends ToolDefinition {
+  ask: boolean
+  run(input: Record<string, unknown>, signal: AbortSignal): Promise<Outcome>
+}
+
+/** The MCP servers and the tool packs of one session. Every rule is applied here, on the host, wherever the server runs. */
 export class Toolbox {
   readonly #servers = new Map<string, { server: McpServer; address: string }>()
   /** By the name that the model knows. Denied ones too, so that a call to one is recorded as what it is. */
   readonly #tools = new Map<string, { server: string; tool: string }>()
+  #packTools: PackTool[] = []
   #variables: Variables = {}
   #tokens = new Map<string, Promise<string>>()
 
@@ -70,6 +75,13 @@ export class Toolbox {
       )
     }
     return { tools: tools.slice(0, MAX_TOOLS), notices }
+  }
+
+  /** Until the end of the turn. One takes the place of any server's tool of its name. */
+  add(tools: PackTool[], listed: ToolDefinition[]): ToolDefinition[] {
+    this.#packTools = tools
+    const own = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }))
+    return [...own, ...listed.filter(({ name }) => !tools.some((tool) => tool.name === name))].slice(0, MAX_TOOLS)
   }
 
   /** Every server of config.yaml, as it is now. */
@@ -112,6 +124,13 @@ export class Toolbox {
       this.audit({ kind: 'mcp', target: name, verdict: 'denied', rule })
       return { output, isError: true }
     }
+    const own = this.#packTools.find((tool) => tool.name === name)
+    if (own) {
+      if (own.ask && !(await approve())) return refuse('pack: ask', DENIED)
+      this.audit({ kind: 'mcp', target: name, verdict: 'allowed', rule: own.ask ? 'pack: ask' : 'pack' })
+      const { output, isError } = await own.run(input, signal)
+      return { output: bounded(output), isError }
+    }
     const { server: serverName = '', tool = '' } = this.#tools.get(name) ?? {}
     // The settings are read again, so that a rule that was tightened during the turn holds at once.
     const config = this.broker.config()
@@ -120,9 +139,7 @@ export class Toolbox {
     if (!isInUse(serverName, config)) return refuse(config.connectivity, `The server ${serverName} is not in use now.`)
     const { rule, source } = ruleFor(serverName, tool, settings)
     if (rule === 'deny') return refuse(source, `The owner's rules deny ${name}, so it did not run.`)
-    if (rule === 'ask' && !(await approve())) {
-      return refuse(source, 'The owner denied this call, so it did not run. Do without it, or say why it is needed.')
-    }
+    if (rule === 'ask' && !(await approve())) return refuse(source, DENIED)
     if (signal.aborted) throw cancelled()
 
     this.audit({ kind: 'mcp', target: name, verdict: 'allowed', rule: source })
@@ -138,6 +155,7 @@ export class Toolbox {
 
   /** Forgets the client's variables, and the tokens that were read with them. */
   endTurn(): void {
+    this.#packTools = []
     this.#variables = {}
     this.#tokens = new Map()
   }

@@ -11,7 +11,7 @@ import { inTurn } from '../approvers.js'
 import { printColumns } from '../columns.js'
 import { summarise } from '../diff-view.js'
 import { ask, canAsk, PROGRAM, paint, plural, print, printJson, say, showProgress } from '../terminal.js'
-import { describeUsage, playTurn } from '../turn-view.js'
+import { describeUsage, play } from '../turn-view.js'
 
 export interface Contest {
   prompt: string
@@ -74,7 +74,7 @@ async function attempt(session: Session, number: number, { prompt, check, json, 
     else if (event.kind === 'done') say(paint('dim', `[${number}] ${describeUsage(event)}`))
     else if (event.kind === 'tool') say(paint('dim', `[${number}] ${inline(event.name)}`))
   }
-  const failure = await playTurn(session, prompt, turn, follow)
+  const failure = await play(session.turn(prompt, turn), follow)
   const result: Attempt = { attempt: number, session, answer, failure, diff: await session.diff(), check: undefined }
   if (check === undefined || turn.signal.aborted) return result
 

@@ -7,7 +7,7 @@ import { interruptSignal } from '../interrupt.js'
 import { openSession } from '../open.js'
 import { serveScript } from '../scripted-model.js'
 import { PROGRAM, paint, say } from '../terminal.js'
-import { playTurn, TurnView } from '../turn-view.js'
+import { play, TurnView } from '../turn-view.js'
 
 const PROMPT = 'Fix the failing test'
 
@@ -25,7 +25,7 @@ export async function demo(): Promise<void> {
 
   say(`\n${paint('bold', 'You:')} ${PROMPT}\n\n${paint('bold', 'Scripted model:')}`)
   const view = new TurnView()
-  const failure = await playTurn(session, PROMPT, { signal }, (event) => view.show(event))
+  const failure = await play(session.turn(PROMPT, { signal }), (event) => view.show(event))
   if (failure) throw failure
 
   say(`\n${paint('bold', 'The diff.')} ${dir} is untouched until you run "${PROGRAM} apply ${session.id}".\n`)

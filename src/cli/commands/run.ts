@@ -1,4 +1,7 @@
 import { HutchError } from '../../protocol/errors.js'
+import type { SessionEvent } from '../../protocol/events.js'
+import type { QueuedMessage } from '../../protocol/turn-api.js'
+import { readAttachments } from '../../sdk/attachments.js'
 import { Session } from '../../sdk/session.js'
 import type { OpenOptions } from '../../sdk/session-options.js'
 import { type ApproveMode, approversFor } from '../approvers.js'
@@ -7,13 +10,18 @@ import { type GrantFlags, grantOf } from '../grant.js'
 import { interruptSignal } from '../interrupt.js'
 import { openSession, resumeSession } from '../open.js'
 import { PROGRAM, paint, printJson, say, showProgress } from '../terminal.js'
-import { playTurn, TurnView } from '../turn-view.js'
+import { messageBlock, play, TurnView } from '../turn-view.js'
 
 export interface RunFlags
   extends GrantFlags,
     Pick<OpenOptions, 'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo' | 'template' | 'repositoryConfig'> {
   resume?: string
   consent?: boolean
+  personal?: boolean
+  attach?: string[]
+  allowCommand?: string[]
+  denyCommand?: string[]
+  idleTimeout?: number
   approve: ApproveMode
   allowModel?: string[]
   maxTokens?: number
@@ -26,9 +34,12 @@ export interface RunFlags
   json?: boolean
 }
 
-export async function run(prompt: string, flags: RunFlags): Promise<void> {
+export async function run(given: string | undefined, flags: RunFlags): Promise<void> {
   const { dir, model, harness, backend, include, sudo, resume, maxSteps, timeout, attempts, check, json } = flags
-  if (!prompt.trim()) throw new HutchError('invalid_argument', 'The prompt is empty.', 'Say what the agent should do.')
+  const prompt = given ?? ''
+  const runsQueueOnly = given === undefined && resume !== undefined && !attempts
+  if (!prompt.trim() && !runsQueueOnly)
+    throw new HutchError('invalid_argument', 'The prompt is empty.', 'Say what the agent should do.')
   if (check !== undefined && !attempts)
     throw new HutchError('invalid_argument', '--check judges attempts.', 'Add --attempts.')
   const signal = interruptSignal()
@@ -39,13 +50,24 @@ export async function run(prompt: string, flags: RunFlags): Promise<void> {
     costUsd: flags.maxCost,
     requests: flags.maxRequests,
   }
-  const { template, repositoryConfig, consent } = flags
+  const { template, repositoryConfig, consent, personal, idleTimeout, attach: attachments = [] } = flags
+  const commandRules = { allow: flags.allowCommand, deny: flags.denyCommand, inherit: flags.approve !== 'none' }
+  // A path that is mistyped is to cost no sandbox.
+  readAttachments(attachments)
   const options = {
     ...{ dir, model, harness, backend, include, sudo, budget, signal, ...approvers, ...grantOf(flags) },
-    ...{ template, repositoryConfig, ...(consent && { consent: () => true }) },
+    ...{ template, repositoryConfig, personal, commandRules, ...(consent && { consent: () => true }) },
   }
   await using session = await (resume === undefined ? openSession(options) : resumeSession(resume, options))
-  const turn = { signal, maxSteps, timeoutMs: timeout && timeout * 1000 }
+  if (harness && harness !== session.harness)
+    throw new HutchError('conflict', `The session's harness is ${session.harness}.`, 'Start a new session for another.')
+  const limits = {
+    signal,
+    maxSteps,
+    timeoutMs: timeout && timeout * 1000,
+    idleTimeoutMs: idleTimeout && idleTimeout * 1000,
+  }
+  const turn = { ...limits, attachments }
   if (attempts) {
     await session.close()
     const contest = {
@@ -54,7 +76,7 @@ export async function run(prompt: string, flags: RunFlags): Promise<void> {
       check,
       json,
       turn,
-      open: { model, ...approvers },
+      open: { model, commandRules, ...approvers },
     }
     const { runAttempts } = await import('./attempts.js')
     // A session that was opened only to be forked has no work in it.
@@ -63,7 +85,17 @@ export async function run(prompt: string, flags: RunFlags): Promise<void> {
   if (!json) say(paint('dim', `Session ${session.id}\n`))
 
   const view = new TurnView()
-  const failure = await playTurn(session, prompt, turn, json ? printJson : (event) => view.show(event))
+  const show = json ? printJson : (event: SessionEvent) => view.show(event)
+  const onMessage = ({ text }: QueuedMessage): unknown => json || say(`\n${messageBlock(text)}\n`)
+  if (runsQueueOnly && (await session.queue()).length === 0)
+    throw new HutchError(
+      'invalid_argument',
+      'There is no prompt, and no queued message.',
+      'Say what the agent should do.',
+    )
+  const failure =
+    (runsQueueOnly ? undefined : await play(session.turn(prompt, turn), show)) ??
+    (await play(session.runQueue({ ...limits, onMessage }), show))
   // The work of a turn that failed is still there to review, but what must be reported is the turn's failure.
   if (!json) await sayNextSteps(session, signal).catch((error) => Promise.reject(failure ?? error))
   if (failure) throw failure
@@ -80,5 +112,6 @@ async function sayNextSteps(session: Session, interrupt: AbortSignal): Promise<v
     say(`Review  ${PROGRAM} diff ${session.id}`)
     say(`Apply   ${PROGRAM} apply ${session.id}`)
   }
+  if ((await session.artifacts()).length > 0) say(`Files   ${PROGRAM} session artifacts ${session.id} --save FOLDER`)
   say(`Go on   ${PROGRAM} run --resume ${session.id} "…"`)
 }

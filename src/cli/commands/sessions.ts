@@ -7,8 +7,14 @@ export async function listSessions({ json, quiet }: { json?: boolean; quiet?: bo
   if (json) return printJson(sessions)
   if (quiet) return sessions.forEach(({ id }) => void print(id))
   if (sessions.length === 0) return say('There are no sessions yet.')
-  const rows = sessions.map(({ id, createdAt, backend, dir }) => [id, localTime(createdAt), backend, dir])
-  printTable([['ID', 'CREATED', 'BACKEND', 'FOLDER'], ...rows])
+  const rows = sessions.map(({ id, createdAt, harness, backend, dir }) => [
+    id,
+    localTime(createdAt),
+    harness,
+    backend,
+    dir,
+  ])
+  printTable([['ID', 'CREATED', 'HARNESS', 'BACKEND', 'FOLDER'], ...rows])
 }
 
 export async function removeSessions(ids: string[]): Promise<void> {

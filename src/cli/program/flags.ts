@@ -83,3 +83,8 @@ export function dollars(text: string): number {
 }
 
 export const count = inUnits({ '': 1, k: 1000, m: 1_000_000 }, '500000, 500k or 2m')
+
+export const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
+
+/** For a flag that may be repeated, and whose values may have commas. */
+export const each = (text: string, earlier: string[] = []): string[] => [...earlier, text]

@@ -1,21 +1,23 @@
 import { type Command, Option } from 'commander'
+import { HARNESS_NAMES } from '../../protocol/sandbox-names.js'
 import { declareChangeCommands } from './changes.js'
-import { allow, backend, between, count, dollars, json, secret, words } from './flags.js'
+import { declareConversationCommands } from './conversations.js'
+import { allow, backend, between, count, dir, dollars, each, json, secret, words } from './flags.js'
 
-const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
 const include = (): Option =>
-  new Option('--include <pattern>', 'also copy these ignored or secret-looking files; may be repeated').argParser(
-    (pattern, earlier: string[] = []) => [...earlier, pattern],
-  )
+  new Option('--include <pattern>', 'also copy these ignored or secret-looking files; may be repeated').argParser(each)
 
 export function declareSessionCommands(program: Command): void {
   program
     .command('run')
     .description('give an agent one task on a copy of a folder')
-    .argument('<prompt>')
+    .argument('[prompt]', 'with --resume it may be left out, to run only the queued messages')
     .addOption(dir())
     .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
-    .addOption(new Option('--harness <name>', 'the agent loop').choices(['builtin']))
+    .addOption(new Option('--harness <name>', 'the agent loop').choices(HARNESS_NAMES))
+    .option('--attach <file>', 'give the model this file or image; may be repeated', each)
+    .option('--personal', 'copy in your own instructions and skills for the harness')
+    .option('--no-personal', 'do not')
     .addOption(backend())
     .addOption(
       new Option('--resume <session>', 'go on with a session').conflicts([
@@ -24,6 +26,7 @@ export function declareSessionCommands(program: Command): void {
         'sudo',
         'template',
         'consent',
+        'personal',
       ]),
     )
     .option('--template <name>', "the sandbox's file system (default: what .hutch says, or base)")
@@ -34,6 +37,8 @@ export function declareSessionCommands(program: Command): void {
         .choices(['ask', 'all', 'none'])
         .default('ask'),
     )
+    .option('--allow-command <prefix>', 'run the commands that start with this unasked; may be repeated', each)
+    .option('--deny-command <prefix>', 'never run them; may be repeated', each)
     .addOption(include())
     .option('--sudo', 'let commands use sudo in the sandbox')
     .addOption(allow())
@@ -44,6 +49,7 @@ export function declareSessionCommands(program: Command): void {
     .option('--allow-model <provider/model>', 'the only models that they may use; * matches anything', words)
     .option('--max-steps <count>', 'how many times the model may be asked (default: 100)', between(1, 10_000))
     .option('--timeout <seconds>', 'how long the turn may take (default: 3600)', between(1, 86_400))
+    .option('--idle-timeout <seconds>', 'how long it may show no sign of life (default: 900)', between(1, 86_400))
     .option('--attempts <count>', 'try the task in this many forks, and choose between them', between(1, 16))
     .option('--check <command>', 'with --attempts, a command to run in each afterwards, such as its tests')
     .option('--json', 'print one event a line')
@@ -51,7 +57,8 @@ export function declareSessionCommands(program: Command): void {
 
   declareChangeCommands(program)
 
-  const session = program.command('session').description('list, rewind, fork and remove sessions')
+  const session = program.command('session').description('list, steer, compact, rewind, fork and remove sessions')
+  declareConversationCommands(program, session)
   const checkpoints = () => import('../commands/checkpoints.js')
   const turn = between(0, 1_000_000)
 

@@ -3,6 +3,7 @@ import {
   existsSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   statfsSync,
@@ -10,7 +11,7 @@ import {
 } from 'node:fs'
 import { freemem, hostname, totalmem } from 'node:os'
 import { basename } from 'node:path'
-import { RUNTIME } from '../../protocol/workspace.js'
+import { HARNESS, RUNTIME } from '../../protocol/workspace.js'
 import * as linux from '../linux.js'
 import { setUpCgroups } from '../processes/cgroup-tree.js'
 import { busybox } from '../processes/programs.js'
@@ -30,6 +31,7 @@ const NEW_ROOT = '/mnt'
 export async function vmMachine(): Promise<Machine> {
   const plugRoot = unplug('vdb')
   const plugSource = unplug('vdc')
+  const plugHarness = existsSync('/sys/block/vde') ? unplug('vde') : undefined
   let started = false
   let mountFlags = 0
   setUpCgroups()
@@ -45,6 +47,9 @@ export async function vmMachine(): Promise<Machine> {
       linux.mount(plugRoot(), NEW_ROOT, 'ext4', mountFlags, 'noinit_itable,no_prefetch_block_bitmaps')
       enterRoot()
       fillDisk('vdb')
+      if (!plugHarness) return
+      mkdirSync(HARNESS)
+      linux.mount(plugHarness(), HARNESS, 'ext4', linux.MS_RDONLY | linux.MS_NOSUID, null)
     },
     async freeze() {
       // Most of the work, off the main thread.
@@ -91,13 +96,13 @@ function renewBootId(): void {
   if (!isBound) linux.mount(BOOT_ID, '/proc/sys/kernel/random/boot_id', null, linux.MS_BIND, null)
 }
 
-/** Returns a function that plugs the disk in again, and gives its device. Plugged in order, disks keep their names. */
+/** Returns a function that plugs the disk in again, and gives its device, which has the first name that is free. */
 function unplug(disk: string): () => string {
   const device = basename(readlinkSync(`/sys/block/${disk}/device`))
   writeFileSync(`${BLOCK_DRIVER}/unbind`, device)
   return () => {
     writeFileSync(`${BLOCK_DRIVER}/bind`, device)
-    return `/dev/${disk}`
+    return `/dev/${readdirSync(`${BLOCK_DRIVER}/${device}/block`)[0]}`
   }
 }
 

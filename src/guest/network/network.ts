@@ -1,8 +1,9 @@
 import { createSocket } from 'node:dgram'
 import type { Destination } from '../../protocol/hosts.js'
 import type { GuestNetwork } from '../../protocol/network-api.js'
-import type { EgressOperations } from '../../protocol/operations.js'
+import type { HostOperations } from '../../protocol/operations.js'
 import type { Caller } from '../../protocol/peer.js'
+import { RELAY_PORT } from '../../protocol/workspace.js'
 import { defaults } from '../defaults.js'
 import type { Machine } from '../machines/machine.js'
 import { answerQuery } from './dns.js'
@@ -10,16 +11,19 @@ import { environmentFor, PROXY } from './environment.js'
 import { Relay } from './relay.js'
 import { AddressStandIns, listen, NamedStandIns } from './stand-ins.js'
 
-/** The guest's ways out, all on loopback: a proxy, a resolver, and listeners that stand in for other hosts. */
+/** The guest's ways out, all on loopback: a proxy, a resolver, a harness's relay, and listeners that stand in for other hosts. */
 export class Network {
   readonly relay: Relay
   readonly #addresses: AddressStandIns
   #configured: Promise<unknown>
 
-  constructor(host: Caller<EgressOperations>, machine: Pick<Machine, 'claimAddress'>) {
+  constructor(host: Caller<HostOperations>, machine: Pick<Machine, 'claimAddress'>) {
     this.relay = new Relay(host)
     this.#addresses = new AddressStandIns(this.relay, machine.claimAddress)
-    this.#configured = listen(this.relay, PROXY, null)
+    this.#configured = Promise.all([
+      listen(this.relay, PROXY, null),
+      listen(this.relay, { ...PROXY, port: RELAY_PORT }, 'harness'),
+    ])
     serveNames(new NamedStandIns(this.relay))
   }
 

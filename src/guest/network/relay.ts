@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net'
 import { Bell } from '../../protocol/deadline.js'
 import type { Destination } from '../../protocol/hosts.js'
-import type { EgressOperations } from '../../protocol/operations.js'
+import type { Connecting, HostOperations } from '../../protocol/operations.js'
 import { toPackets } from '../../protocol/packets.js'
-import type { Caller } from '../../protocol/peer.js'
+import type { Caller, CallOptions } from '../../protocol/peer.js'
 
 /** Fewer than the channel lets a guest open, so that a turn still gets through. Further ones wait. */
 const MAX_CALLS = 240
@@ -14,7 +14,7 @@ export class Relay {
   #calls = 0
   #isHeld = false
 
-  constructor(private readonly host: Caller<EgressOperations>) {}
+  constructor(private readonly host: Caller<HostOperations>) {}
 
   /** While memory is being saved, no frame may be on its way. */
   hold(isHeld: boolean): void {
@@ -26,20 +26,23 @@ export class Relay {
     return this.#inTurn(() => this.host.call('egress.lookup', { name }))
   }
 
-  /** With no destination, the host answers as an HTTP proxy. */
-  carry(socket: Socket, destination: Destination | null): void {
+  /** With no destination, the host answers as an HTTP proxy. A harness is answered as by its provider. */
+  carry(socket: Socket, destination: Destination | 'harness' | null): void {
     const closed = new AbortController()
     const { signal } = closed
     socket.on('error', () => {}).once('close', () => socket.readableEnded || closed.abort())
+    const options: CallOptions<Connecting> = {
+      signal,
+      input: toPackets(socket.iterator({ destroyOnReturn: false })),
+      async onOutput({ head, body }) {
+        if (head === 'end') socket.end()
+        else await new Promise<void>((resolve, reject) => socket.write(body, (e) => (e ? reject(e) : resolve())))
+      },
+    }
     const connect = (): Promise<null> =>
-      this.host.call('egress.connect', destination, {
-        signal,
-        input: toPackets(socket.iterator({ destroyOnReturn: false })),
-        async onOutput({ head, body }) {
-          if (head === 'end') socket.end()
-          else await new Promise<void>((resolve, reject) => socket.write(body, (e) => (e ? reject(e) : resolve())))
-        },
-      })
+      destination === 'harness'
+        ? this.host.call('relay.connect', null, options)
+        : this.host.call('egress.connect', destination, options)
     this.#inTurn(connect).then(
       () => socket.destroySoon(),
       // A reset, so that half a response cannot pass for a whole one.

@@ -9,7 +9,11 @@ const MAX_LISTENERS = 1024
 /** While it listens, no server of the guest's own can take that port on all addresses. Port 80 is often wanted. */
 const lingerMs = (port: number): number => (port === 80 ? 15_000 : 3_600_000)
 
-export async function listen(relay: Relay, on: Destination, destination: Destination | null): Promise<Server> {
+export async function listen(
+  relay: Relay,
+  on: Destination,
+  destination: Destination | 'harness' | null,
+): Promise<Server> {
   const options = { allowHalfOpen: true, noDelay: true }
   const server = createServer(options, (socket) => relay.carry(socket, destination))
   await once(server.listen(on), 'listening')

@@ -59,6 +59,8 @@ export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env
       return c.json({
         model: current.model,
         providers: describeProviders(current),
+        harness: current.session.harness,
+        personal: c.var.caller.key ? undefined : current.session.personal,
         variables: c.var.caller.key ? [] : variablesNeeded(current),
       })
     },

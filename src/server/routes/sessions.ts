@@ -2,17 +2,17 @@ import { once } from 'node:events'
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import * as z from 'zod'
-import { refuseClientUrls } from '../../broker/profiles.js'
 import { createSessionSchema, type HoldMessage, holdMessageSchema, sessionInfoSchema } from '../../protocol/api.js'
 import { budgetSchema, spendingSchema } from '../../protocol/budget-api.js'
-import { type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
-import { answerSchema, turnRequestSchema } from '../../protocol/turn-api.js'
+import { commandRulesSchema, harnessInfoSchema, prefixSchema } from '../../protocol/turn-api.js'
 import { requireIsolation } from '../../sandboxes/factory.js'
+import { FolderRules } from '../../sessions/command-policy.js'
+import { describeHarnesses } from '../../sessions/harnesses/harnesses.js'
 import type { Session } from '../../sessions/session.js'
 import type { Sessions } from '../../sessions/sessions.js'
 import type { Job } from '../../templates/image-cache.js'
 import type { Core } from '../core.js'
-import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
+import { answersJson, answersNothing, byId, type Env, jsonBody, router } from '../http.js'
 import { answersStream, jobOf, type Sink, stream } from '../streams.js'
 import { withTemplate } from './sandboxes.js'
 
@@ -93,58 +93,60 @@ export function sessionRoutes(core: Core): OpenAPIHono<Env> {
 
   app.openapi(
     createRoute({
-      method: 'post',
-      path: '/sessions/{id}/turns',
-      request: { params: byId, body: jsonBody(turnRequestSchema) },
-      responses: answersStream("The turn's events. Closing the response cancels it.", sessionEventSchema),
+      method: 'get',
+      path: '/sessions/{id}',
+      request: { params: byId },
+      responses: answersJson('The session.', sessionInfoSchema),
     }),
-    (c) => {
-      // A turn that is refused gets an error status. One that gets headers has begun, and can be cancelled.
-      const request = c.req.valid('json')
-      if (!c.var.caller.allowsClientUrls) refuseClientUrls(request.variables, config())
-      const events = ownSession(sessions, c).turn(request, c.var.caller, clientSignal(c))
-      return stream<SessionEvent>(c, async ({ begin, send }) => {
-        begin()
-        for await (const event of events) await send(event)
-      })
-    },
+    (c) => c.json(ownSession(sessions, c).info),
   )
 
   app.openapi(
     createRoute({
       method: 'post',
-      path: '/sessions/{id}/cancel',
+      path: '/sessions/{id}/pause',
+      summary: 'Free its memory until it is next used',
       request: { params: byId },
       responses: answersNothing,
     }),
     async (c) => {
-      await ownSession(sessions, c).cancel()
+      await ownSession(sessions, c).pause()
       return c.body(null, 204)
     },
   )
 
   app.openapi(
+    createRoute({ method: 'get', path: '/harnesses', responses: answersJson('Each.', z.array(harnessInfoSchema)) }),
+    (c) =>
+      c.json(
+        describeHarnesses(config(), (recipe) =>
+          Object.values(core.backends).some((backend) => core.cache.has(backend.attachable(recipe))),
+        ),
+      ),
+  )
+
+  const ofFolder = z.object({ dir: z.string().min(1).max(4096) })
+  const answersRules = answersJson('The rules of all sessions on that folder.', commandRulesSchema)
+
+  app.openapi(
+    createRoute({ method: 'get', path: '/command-rules', request: { query: ofFolder }, responses: answersRules }),
+    (c) => c.json(new FolderRules(core.db, c.var.caller.project, c.req.valid('query').dir).all()),
+  )
+
+  app.openapi(
     createRoute({
-      method: 'post',
-      path: '/sessions/{id}/approvals/{approvalId}',
-      request: { params: byId.extend({ approvalId: z.string() }), body: jsonBody(answerSchema) },
-      responses: answersNothing,
+      method: 'put',
+      path: '/command-rules',
+      summary: 'Allow or deny the commands that start with a prefix, or with `ask` forget it',
+      request: { body: jsonBody(ofFolder.extend({ prefix: prefixSchema, verdict: z.enum(['allow', 'deny', 'ask']) })) },
+      responses: answersRules,
     }),
     (c) => {
-      const { approvalId } = c.req.valid('param')
-      ownSession(sessions, c).answer(approvalId, c.req.valid('json'))
-      return c.body(null, 204)
+      const { dir, prefix, verdict } = c.req.valid('json')
+      const rules = new FolderRules(core.db, c.var.caller.project, dir)
+      rules.set(prefix, verdict)
+      return c.json(rules.all())
     },
-  )
-
-  app.openapi(
-    createRoute({
-      method: 'get',
-      path: '/sessions/{id}/events',
-      request: { params: byId, query: z.object({ after: z.coerce.number().int().nonnegative().default(0) }) },
-      responses: answersJson('The next page of stored events. The last page is empty.', z.array(sessionEventSchema)),
-    }),
-    (c) => c.json(ownSession(sessions, c).log.after(c.req.valid('query').after)),
   )
 
   const answersSpending = answersJson('What it and its forks have spent, and may.', spendingSchema)

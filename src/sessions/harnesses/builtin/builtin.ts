@@ -1,20 +1,25 @@
-import { argumentsOf, callsIn, type ToolCall } from '../../broker/conversation.js'
-import type { Outcome } from '../../broker/mcp/toolbox.js'
-import { generate, type ModelWatcher, modelName } from '../../broker/model.js'
-import type { Reply } from '../../broker/reply.js'
-import { onAbort } from '../../protocol/deadline.js'
-import { HutchError } from '../../protocol/errors.js'
-import { violation } from '../../protocol/frames.js'
-import type { TurnOperations } from '../../protocol/operations.js'
-import type { Handlers, Request } from '../../protocol/peer.js'
-import { plain } from '../../protocol/plain-text.js'
-import { MAX_TIMEOUT_MS } from '../../protocol/schemas.js'
-import type { Harness, HarnessContext } from './harness.js'
+import { argumentsOf, type ToolCall } from '../../../broker/conversation.js'
+import { API_NAMES } from '../../../broker/profiles.js'
+import { onAbort } from '../../../protocol/deadline.js'
+import { HutchError } from '../../../protocol/errors.js'
+import { violation } from '../../../protocol/frames.js'
+import type { TurnOperations } from '../../../protocol/operations.js'
+import type { Handlers, Request } from '../../../protocol/peer.js'
+import { MAX_TIMEOUT_MS } from '../../../protocol/schemas.js'
+import type { Outcome } from '../../../protocol/turn-api.js'
+import type { Harness, HarnessContext } from '../harness.js'
+import { Replier } from './replier.js'
 
 /** All that the guest is told about the model. */
 const MODEL_ALIAS = 'default'
 
-export const builtin: Harness = async (context) => {
+export const builtin: Harness = {
+  apis: API_NAMES,
+  capabilities: ['steer'],
+  open: () => ({ prompt, compact: (context) => new Replier(context).compact(), async close() {} }),
+}
+
+async function prompt(context: HarnessContext): Promise<void> {
   const { sandbox, asksOwner, signal } = context
   await using services = new Services(context)
   using _ = sandbox.serve(services.handlers)
@@ -28,23 +33,24 @@ export const builtin: Harness = async (context) => {
 /** What the loop in the guest may ask for during one turn. The guest is not trusted to ask in a sensible order. */
 class Services implements AsyncDisposable {
   readonly #context: HarnessContext
+  readonly #replier: Replier
   readonly #over = new AbortController()
   readonly #open = new Map<string, ToolCall>()
   readonly #begun = new Set<string>()
   #generating: Promise<unknown> | undefined
-  #steps = 0
   /** The model has given a reply that asks for no tool. */
   answered = false
 
   constructor(context: HarnessContext) {
     this.#context = context
+    this.#replier = new Replier({ ...context, signal: this.signal })
   }
 
   get signal(): AbortSignal {
     return this.#over.signal
   }
 
-  readonly handlers: Handlers<TurnOperations> = {
+  readonly handlers: Omit<Handlers<TurnOperations>, 'relay.connect'> = {
     'model.generate': async (request) => {
       if (this.#generating || this.answered || this.#open.size > 0) throw violation('a model request out of turn')
       if (request.model !== MODEL_ALIAS) throw violation('a request for a model that it was not given')
@@ -62,8 +68,7 @@ class Services implements AsyncDisposable {
     },
     'approval.ask': async ({ callId, command }) => {
       this.#begin(callId, { onHost: false })
-      return (await this.#context.turn.ask({ callId, command }, this.signal).catch(() => Promise.reject(ended())))
-        .approved
+      return this.#context.commands.mayRun(callId, command, this.signal).catch(() => Promise.reject(ended()))
     },
     'tool.report': ({ callId, output, isError }) => {
       const call = this.#open.get(callId)
@@ -122,60 +127,12 @@ class Services implements AsyncDisposable {
   }
 
   async #step({ system, tools }: Request<TurnOperations['model.generate']>): Promise<ToolCall[]> {
-    const { turn, target, account, fetch, maxSteps, sessionId } = this.#context
-    if (++this.#steps > maxSteps) {
-      const hint = 'Send another message to go on, or raise session.maxSteps in config.yaml.'
-      throw new HutchError('limit_exceeded', `The turn reached its limit of ${maxSteps} steps.`, hint)
-    }
-    let shown = ''
     const own = tools.filter(({ name }) => !this.#isOnHost(name))
-    const request = {
-      system,
-      tools: [...own, ...this.#context.tools],
-      messages: turn.transcript.messages(),
-      cacheKey: sessionId,
-    }
-    const watcher: ModelWatcher = {
-      fetch,
-      signal: this.signal,
-      onDelta({ kind, text }) {
-        if (kind === 'text') shown += text
-        turn.emit({ kind, text: plain(text) })
-      },
-      onRetry: ({ message }, waitMs) =>
-        turn.emit({ kind: 'notice', text: `${message} Trying again in ${(waitMs / 1000).toFixed(1)} s.` }),
-    }
-    const reply = await account
-      .spend(target, () => generate(target, request, watcher))
-      .then((reply) => {
-        if (reply.isEstimated && this.#steps === 1) {
-          turn.emit({ kind: 'notice', text: `${target.provider} reports no usage, so tokens and cost are estimates.` })
-        }
-        turn.addUsage(reply.usage, reply.costUsd)
-        return requireWhole(reply, target.provider)
-      })
-      .catch((error) => {
-        // What the owner has read stays in the conversation. Tool calls of an unfinished reply do not.
-        if (shown) turn.recordReply(modelName(target), [{ type: 'text', text: shown }])
-        throw error
-      })
-    turn.recordReply(modelName(target), reply.parts)
-    const calls = callsIn(reply.parts)
+    const calls = await this.#replier.next({ system, tools: [...own, ...this.#context.tools] })
     for (const call of calls) this.#open.set(call.callId, call)
     this.answered = calls.length === 0
     return calls
   }
-}
-
-function requireWhole(reply: Reply, provider: string): Reply {
-  if (reply.finish === 'length') {
-    const hint = `Ask it to go on in smaller steps, or raise providers.${provider}.maxOutputTokens in config.yaml.`
-    throw new HutchError('limit_exceeded', "The model's reply was cut off at its token limit.", hint)
-  }
-  if (reply.finish === 'content-filter') {
-    throw new HutchError('provider_error', `${provider} refused to finish the reply.`, 'Reword the request.')
-  }
-  return reply
 }
 
 const ended = (): HutchError => new HutchError('cancelled', 'The turn has ended.', 'Wait for the next.')

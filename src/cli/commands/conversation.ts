@@ -1,0 +1,76 @@
+// What can be done with a session's conversation from outside a turn.
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { errnoOf, HutchError } from '../../protocol/errors.js'
+import { inline } from '../../protocol/plain-text.js'
+import { Session } from '../../sdk/session.js'
+import { printTable, sizeOf } from '../format.js'
+import { interruptSignal } from '../interrupt.js'
+import { resumeSession } from '../open.js'
+import { PROGRAM, print, printJson, say } from '../terminal.js'
+import { play, TurnView } from '../turn-view.js'
+
+interface Flags {
+  json?: boolean
+}
+
+export async function send(id: string, text: string, { queue, json }: Flags & { queue?: boolean }): Promise<void> {
+  const sent = await Session.send(id, text, { mode: queue ? 'queue' : undefined })
+  if (json) printJson(sent)
+  else if (sent.delivery === 'steered') say('The model gets it at its next step.')
+  else say(`It is queued. It has its turn after the next, or with: ${PROGRAM} run --resume ${id}`)
+}
+
+export async function listQueue(id: string, { remove, json }: Flags & { remove?: string }): Promise<void> {
+  await using session = await resumeSession(id)
+  if (remove !== undefined) await session.unqueue(remove)
+  const messages = await session.queue()
+  if (json) printJson(messages)
+  else if (messages.length === 0) say('No message is queued.')
+  else printTable([['ID', 'MESSAGE'], ...messages.map(({ id, text }) => [id, inline(text).slice(0, 200)])])
+}
+
+export async function compact(id: string, { json }: Flags): Promise<void> {
+  await using session = await resumeSession(id)
+  const view = new TurnView()
+  const failure = await play(
+    session.compact({ signal: interruptSignal() }),
+    json ? printJson : (event) => view.show(event),
+  )
+  if (failure) throw failure
+}
+
+export async function artifacts(id: string, { save, json }: Flags & { save?: string }): Promise<void> {
+  await using session = await resumeSession(id)
+  const all = await session.artifacts()
+  if (save !== undefined) {
+    mkdirSync(save, { recursive: true })
+    const latest = new Map(all.map(({ name, artifactId }) => [name, artifactId]))
+    for (const [name, artifactId] of latest)
+      print(inline(saveBeside(save, name, await session.readArtifact(artifactId))))
+  } else if (json) printJson(all)
+  else if (all.length === 0) say('The session has handed back no file.')
+  else printTable([['TURN', 'SIZE', 'NAME'], ...all.map(({ turn, size, name }) => [`${turn}`, sizeOf(size), name])])
+}
+
+/** The name is the guest's, so it is not to choose a folder, hide a file, or replace one. */
+function saveBeside(folder: string, name: string, bytes: Uint8Array): string {
+  for (let copy = 1; ; copy++) {
+    const path = join(folder, `${copy > 1 ? `${copy}-` : ''}${basename(name).replace(/^[.-]/, '_')}`)
+    try {
+      writeFileSync(path, bytes, { flag: 'wx' })
+      return path
+    } catch (error) {
+      if (errnoOf(error) !== 'EEXIST') throw HutchError.from(error)
+    }
+  }
+}
+
+export async function listHarnesses({ json }: Flags): Promise<void> {
+  const all = await Session.harnesses()
+  if (json) return printJson(all)
+  const rows = all.map(({ name, version, installed, apis, capabilities }) => [
+    ...[name, version ?? '', installed ? 'yes' : 'on first use', apis.join(', '), capabilities.join(', ')],
+  ])
+  printTable([['NAME', 'VERSION', 'INSTALLED', 'FORMATS', 'CAPABILITIES'], ...rows])
+}

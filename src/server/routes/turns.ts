@@ -1,0 +1,168 @@
+// A session's turns, what its clients send during them, and what they leave.
+import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
+import type { Context } from 'hono'
+import * as z from 'zod'
+import { refuseClientUrls } from '../../broker/profiles.js'
+import { artifactSchema, type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
+import * as api from '../../protocol/turn-api.js'
+import type { Core } from '../core.js'
+import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
+import { answersStream, stream } from '../streams.js'
+import { ownSession } from './sessions.js'
+
+const ofItem = byId.extend({ itemId: z.string().max(100) })
+const answersEvents = answersStream("The turn's events. Closing the response cancels it.", sessionEventSchema)
+
+export function turnRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
+  const app = router()
+
+  /** A turn that is refused gets an error status. One that gets headers has begun, and can be cancelled. */
+  function play<Kind extends 'turn' | 'compact' | 'show'>(
+    c: Context<Env>,
+    kind: Kind,
+    request: api.TurnTerms,
+  ): Response {
+    const { caller } = c.var
+    if (!caller.allowsClientUrls) refuseClientUrls(request.variables, config())
+    const events = ownSession(sessions, c)[kind](request as never, caller, clientSignal(c))
+    return stream<SessionEvent>(c, async ({ begin, send }) => {
+      begin()
+      for await (const event of events) await send(event)
+    }) as never
+  }
+
+  for (const [path, kind, schema, summary] of [
+    ['turns', 'turn', api.turnRequestSchema, 'Send a message, and follow its turn'],
+    ['compactions', 'compact', api.compactRequestSchema, 'Have the conversation summarised, as a turn'],
+    ['screens', 'show', api.attachRequestSchema, "Open the harness's own screen in a terminal, as a turn"],
+  ] as const) {
+    const request = { params: byId, body: jsonBody<z.ZodType<api.TurnTerms>>(schema) }
+    app.openapi(
+      createRoute({ method: 'post', path: `/sessions/{id}/${path}`, summary, request, responses: answersEvents }),
+      (c) => play(c, kind, c.req.valid('json')) as never,
+    )
+  }
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/cancel',
+      request: { params: byId },
+      responses: answersNothing,
+    }),
+    async (c) => {
+      await ownSession(sessions, c).cancel()
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/approvals/{approvalId}',
+      request: { params: byId.extend({ approvalId: z.string() }), body: jsonBody(api.answerSchema) },
+      responses: answersNothing,
+    }),
+    (c) => {
+      ownSession(sessions, c).answer(c.req.valid('param').approvalId, c.req.valid('json'))
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/requests/{itemId}',
+      summary: "Give the result of one of the client's own tools",
+      request: { params: ofItem, body: jsonBody(api.outcomeSchema) },
+      responses: answersNothing,
+    }),
+    (c) => {
+      ownSession(sessions, c).fulfil(c.req.valid('param').itemId, c.req.valid('json'))
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/messages',
+      summary: 'Steer the running turn, or queue a message',
+      request: { params: byId, body: jsonBody(api.messageSchema) },
+      responses: answersJson('Which of the two it was.', api.deliverySchema),
+    }),
+    (c) => c.json(ownSession(sessions, c).send(c.req.valid('json'))),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/messages',
+      request: { params: byId },
+      responses: answersJson('Those that wait, oldest first.', z.array(api.queuedMessageSchema)),
+    }),
+    (c) => c.json(ownSession(sessions, c).queue.list()),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'delete',
+      path: '/sessions/{id}/messages/{itemId}',
+      request: { params: ofItem },
+      responses: answersNothing,
+    }),
+    (c) => {
+      const [{ queue }, { itemId }] = [ownSession(sessions, c), c.req.valid('param')]
+      queue.require(itemId)
+      queue.remove(itemId)
+      return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/turns',
+      request: { params: byId },
+      responses: answersJson('Those of the conversation as it stands.', z.array(api.turnInfoSchema)),
+    }),
+    (c) => c.json(ownSession(sessions, c).transcript.turns()),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/events',
+      request: { params: byId, query: z.object({ after: z.coerce.number().int().nonnegative().default(0) }) },
+      responses: answersJson('The next page of stored events. The last page is empty.', z.array(sessionEventSchema)),
+    }),
+    (c) => c.json(ownSession(sessions, c).log.after(c.req.valid('query').after)),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/artifacts',
+      request: { params: byId },
+      responses: answersJson('The files that those turns handed back.', z.array(artifactSchema)),
+    }),
+    (c) => c.json(ownSession(sessions, c).artifacts.list()),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/artifacts/{itemId}',
+      request: { params: ofItem },
+      responses: answersStream('Its bytes.', z.null()),
+    }),
+    (c) => {
+      const bytes = ownSession(sessions, c).artifacts.read(c.req.valid('param').itemId)
+      return stream<null>(c, async ({ send }) => {
+        for (let at = 0; at < bytes.length; at += 2 ** 18) await send(null, bytes.subarray(at, at + 2 ** 18))
+      })
+    },
+  )
+
+  return app
+}
