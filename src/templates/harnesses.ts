@@ -4,6 +4,7 @@ import { copyFile, mkdir, readFile, symlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { HutchError } from '../protocol/errors.js'
 import type { HarnessName } from '../protocol/sandbox-names.js'
+import { HARNESS } from '../protocol/workspace.js'
 import type { Config } from '../store/config.js'
 import { hostArchitecture } from './architecture.js'
 import type { Job, Recipe } from './image-cache.js'
@@ -45,7 +46,7 @@ export function harnessRecipe(harness: CliName, { harnesses }: Config): Recipe {
   return {
     name: harness,
     title: `the ${harness} harness, from ${wanted} (once, about a minute)`,
-    inputs: [wanted, HARNESS_FILES],
+    inputs: [wanted, HARNESS, HARNESS_FILES],
     hasAgent: false,
     async build({ out, scratch }, job) {
       const tree = join(scratch, 'tree')
@@ -88,7 +89,7 @@ async function addNode(folder: string, scratch: string, job: Job): Promise<void>
     const hint = `Run Hutch on an official build of Node ${LEAST_NODE} or later, or install micromamba, with which it fetches one.`
     throw new HutchError('missing_dependency', `This harness needs Node ${LEAST_NODE} or later.`, hint)
   }
-  const places = ['--root-prefix', join(scratch, 'conda'), '--prefix', folder]
+  const places = ['--root-prefix', join(scratch, 'conda'), '--prefix', folder, '--relocate-prefix', `${HARNESS}/node`]
   await runProgram(
     micromamba,
     ['create', '-qy', ...places, '--override-channels', '-c', 'conda-forge', 'nodejs=24'],

@@ -10,7 +10,7 @@ import { type Sandbox, Session } from 'hutch'
 import { afterAll, expect } from 'vitest'
 import { cacheFolder, socketPath } from '../../src/protocol/home.js'
 import { folderWith } from './folders.js'
-import { daemonsOf, qemusUnder } from './processes.js'
+import { childrenOf, daemonsOf, qemusUnder } from './processes.js'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const CLI = join(ROOT, 'dist/cli.js')
@@ -88,6 +88,10 @@ export class Home {
   readonly spares = async (): Promise<number> => {
     const [response] = await once(get({ socketPath: socketPath(this.folder), path: '/v1/daemon' }), 'response')
     return (await json(response)).spares
+  }
+
+  killGuests(): void {
+    for (const pid of childrenOf(this.daemons[0])) process.kill(-pid, 'SIGKILL')
   }
 
   async killDaemon(): Promise<void> {

@@ -24,3 +24,6 @@ export const daemonsOf = (home: string): number[] =>
     (pid) =>
       readProc(pid, 'cmdline').endsWith('/daemon.js\0') && readProc(pid, 'environ').includes(`HUTCH_HOME=${home}\0`),
   )
+
+export const childrenOf = (pid: number): number[] =>
+  readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number)

@@ -33,6 +33,9 @@ export class Provider {
   readonly requests = []
   /** Each answers one request in aimock's place. */
   readonly faults: ((response: ServerResponse) => void)[] = []
+  /** While set, every request is refused with this status and message, or answered with this text. */
+  refusal: [number, string] | undefined
+  summary: string | undefined
   url = ''
   readonly #mock = new LLMock({ port: 0, host: '127.0.0.1' })
   /** The tool calls that came with thinking, which must come back with it. */
@@ -42,6 +45,10 @@ export class Provider {
   static async start(): Promise<Provider> {
     const provider = new Provider()
     await provider.#mock.start()
+    provider.#mock.addFixture({
+      match: { predicate: () => provider.summary !== undefined },
+      response: () => ({ content: provider.summary }),
+    })
     provider.#mock.addFixture({
       match: { predicate: ({ messages }) => messages.at(-1).content === 'Hello' },
       response: { content: 'Hi' },
@@ -80,7 +87,8 @@ export class Provider {
       if (thinking && toolCalls) this.#thoughtful.add(toolCalls[0].id)
       const predicate = ({ messages }) => {
         const at = messages.findLastIndex(
-          ({ role, content }) => role === 'user' && JSON.stringify(content).includes('Task '),
+          ({ role, content }) =>
+            ['user', 'tool', 'system'].includes(role) && /Task [\w-]{36}/.test(JSON.stringify(content)),
         )
         const replies = messages
           .slice(at)
@@ -112,7 +120,7 @@ export class Provider {
 
   async #admit(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const raw = await readText(request)
-    const path = request.url.slice(this.prefix.length)
+    const path = request.url.slice(this.prefix.length).split('?')[0]
     const seen = { path, headers: request.headers, raw, body: JSON.parse(raw), at: Date.now(), hungUp: false }
     this.requests.push(seen)
     response.on('close', () => {
@@ -121,6 +129,7 @@ export class Provider {
 
     const fault = this.faults.shift()
     if (fault) return fault(response)
+    if (this.refusal) return refuse(response, ...this.refusal)
     const key = request.headers['x-api-key'] ?? request.headers.authorization?.replace('Bearer ', '')
     if (key !== this.key) return refuse(response, 401, `Incorrect API key provided: ${key}`)
     const problem = pairingProblem(seen.body) ?? (path === '/v1/messages' && this.#anthropicProblem(seen.body))
@@ -129,14 +138,17 @@ export class Provider {
     const upstream = forward(this.#mock.url + path, { method: 'POST', headers: { 'content-type': 'application/json' } })
     upstream.on('response', (reply) => {
       reply.on('error', () => response.destroy())
-      reply.pipe(response.writeHead(reply.statusCode, { 'content-type': reply.headers['content-type'] }))
+      response.writeHead(reply.statusCode, { 'content-type': reply.headers['content-type'] })
+      // Codex wants the tools of an MCP server in a namespace, which aimock cannot say.
+      const named = (bytes) => `${bytes}`.replaceAll('"name":"mcp__hutch__', '"namespace":"mcp__hutch","name":"')
+      ;(request.headers.originator ? reply.setEncoding('utf8').map(named) : reply).on('error', () => {}).pipe(response)
     })
     upstream.on('error', () => response.destroy()).end(raw)
     response.on('close', () => upstream.destroy())
   }
 
   #anthropicProblem({ messages }): string | undefined {
-    for (const { content } of messages) {
+    for (const { content } of messages.filter(({ content }) => typeof content !== 'string')) {
       const thoughts = content.filter(({ type }) => type === 'thinking')
       if (content.length === 0 || content.some(({ text }) => text?.trim() === '')) return 'empty content'
       if (thoughts.some(({ thinking, signature }) => signature !== signatureOf(thinking))) return 'invalid signature'

@@ -21,8 +21,8 @@ const MODEL_VARIABLES = [
   'CLAUDE_CODE_SUBAGENT_MODEL',
 ]
 
-/** These need its own screen, or the provider's own tools. */
-const UNUSABLE = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode']
+/** These need its own screen, or would begin a turn by themselves. */
+const UNUSABLE = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode', 'ScheduleWakeup', 'CronCreate']
 const READING = /^(Read|Glob|Grep|Skill|mcp__hutch__.+)$/
 
 export const claudeCode: cli.Cli = {
