@@ -11,6 +11,7 @@ import { search } from './files/search.js'
 import { readFolder, writeFolder } from './files/transfer.js'
 import { watch } from './files/watch.js'
 import { furnish } from './furnish.js'
+import { BackgroundCommands } from './harness/background/commands.js'
 import { runTurn } from './harness/loop.js'
 import type { Machine } from './machines/machine.js'
 import { measure } from './machines/metrics.js'
@@ -28,6 +29,7 @@ const done = async (work: void | Promise<void>): Promise<null> => (await work) ?
 /** All that the agent does for the host. */
 export function createHandlers(machine: Machine, host: Caller<HostOperations>): Handlers<GuestOperations> {
   const commands = new Commands()
+  const background = new BackgroundCommands(commands)
   const contexts = new Contexts()
   const network = new Network(host, machine)
   let opened: Promise<Workspace> | undefined
@@ -100,7 +102,7 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
 
     async 'harness.turn'(request, { signal }) {
       const source = (await workspace()).context
-      return done(runTurn(request, { host, source, signal, sync: machine.sync }))
+      return done(runTurn(request, { host, source, background, signal, sync: machine.sync }))
     },
   }
 }

@@ -3,6 +3,7 @@ import * as z from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import type { GuestOperations, HostOperations } from '../../protocol/operations.js'
 import type { Caller, Request, Result } from '../../protocol/peer.js'
+import { NestedInstructions } from './instructions.js'
 import { systemPrompt } from './prompt.js'
 import { TOOLS, toolDefinitions } from './tools/index.js'
 import { type Outcome, type ToolContext, ToolError } from './tools/tool.js'
@@ -16,6 +17,9 @@ type ToolCall = Result<HostOperations['model.generate']>[number]
 
 const MAX_OUTPUT_CHARACTERS = 80_000
 
+/** With the instructions that come along. The host takes no more than 100,000. */
+const MAX_REPORT_CHARACTERS = 99_000
+
 export async function runTurn(
   { model, ...terms }: Request<GuestOperations['harness.turn']>,
   context: TurnContext,
@@ -26,6 +30,7 @@ export async function runTurn(
     system: systemPrompt({ ...terms, withheld: context.source.withheld }),
     tools: toolDefinitions(),
   }
+  const nested = new NestedInstructions()
   for (;;) {
     const calls = await host.call('model.generate', request, { signal })
     if (calls.length === 0) return
@@ -34,8 +39,10 @@ export async function runTurn(
       // A server of the host's choosing may run in this guest, and write here.
       if (call.onHost) await host.call('tool.delegate', { callId }, { signal }).then(() => context.sync())
       else {
-        const { output, isError } = await runTool(call, context).catch(asOutcome)
-        await host.call('tool.report', { callId, output: bounded(output), isError }, { signal })
+        const { output, isError, paths = [] } = await runTool(call, context).catch(asOutcome)
+        const instructions = nested.take(paths)
+        const room = Math.min(MAX_OUTPUT_CHARACTERS, MAX_REPORT_CHARACTERS - instructions.length)
+        await host.call('tool.report', { callId, output: bounded(output, room) + instructions, isError }, { signal })
       }
     }
   }
@@ -70,7 +77,7 @@ function asOutcome(error: unknown): Outcome {
   return { output: HutchError.from(error).message, isError: true }
 }
 
-function bounded(output: string): string {
-  const cut = output.length - MAX_OUTPUT_CHARACTERS
-  return cut > 0 ? `${output.slice(0, MAX_OUTPUT_CHARACTERS)}\n[… ${cut} characters cut …]` : output
+function bounded(output: string, limit: number): string {
+  const cut = output.length - limit
+  return cut > 0 ? `${output.slice(0, limit)}\n[… ${cut} characters cut …]` : output
 }

@@ -24,22 +24,20 @@ interface Attachment {
   signal: AbortSignal
 }
 
-/** The commands that the sandbox's owner has started, by process id. */
+/** The commands that the sandbox's owner has started, and the builtin harness's in the background, by process id. */
 export class Commands {
   readonly #running = new Map<number, Command>()
   #finished: Command[] = []
 
   async start(request: CommandRequest, attachment: Attachment): Promise<Exit> {
-    const command = await launch(request)
-    const { pid, exit, kill } = command.process
-    this.#running.set(pid, command)
-    void exit.then(() => {
-      this.#running.delete(pid)
-      if (request.background || attachment.signal.aborted)
-        this.#finished = [command, ...this.#finished].slice(0, MAX_FINISHED)
-    })
-    using _ = onCancel(request.background ? undefined : attachment.signal, kill)
+    const command = this.#add(await launch(request), () => request.background || attachment.signal.aborted)
+    using _ = onCancel(request.background ? undefined : attachment.signal, command.process.kill)
     return await follow(command, attachment)
+  }
+
+  /** Starts a command that belongs to no call. */
+  async startDetached(request: CommandRequest): Promise<Pick<Command, 'process' | 'output'>> {
+    return this.#add(await launch(request), () => true)
   }
 
   attach(pid: number, attachment: Attachment): Promise<Exit> {
@@ -73,6 +71,16 @@ export class Commands {
   kill(pid: number): boolean {
     this.#lookUp(pid)?.process.kill()
     return this.#running.has(pid)
+  }
+
+  #add(command: Command, isKept: () => boolean): Command {
+    const { pid, exit } = command.process
+    this.#running.set(pid, command)
+    void exit.then(() => {
+      this.#running.delete(pid)
+      if (isKept()) this.#finished = [command, ...this.#finished].slice(0, MAX_FINISHED)
+    })
+    return command
   }
 
   #lookUp(pid: number): Command | undefined {

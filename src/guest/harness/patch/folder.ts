@@ -9,13 +9,13 @@ import { patchText } from './patch-text.js'
 /** A file, a symlink with its target as its bytes, or nothing. */
 type Entry = { bytes: Buffer; mode: number; isLink?: boolean } | undefined
 
-/** Applies all of `patch` under `root`, or none of it. Returns a line for each file, and the paths that are new. */
-export function patchFolder(root: string, patch: string): { summary: string[]; created: string[] } {
+/** Applies all of `patch` under `root`, or none of it. Returns a line for each file, the paths that are new, and all that changed. */
+export function patchFolder(root: string, patch: string): { summary: string[]; created: string[]; touched: string[] } {
   const draft = new Draft(fs.realpathSync(root))
   try {
     const summary = parsePatch(patch).map((edit) => draft.edit(edit))
     draft.commit()
-    return { summary, created: draft.created() }
+    return { summary, created: draft.created(), touched: draft.touched() }
   } catch (error) {
     throw new PatchError(`${HutchError.from(error).message}\nNo file was changed.`)
   }
@@ -61,6 +61,10 @@ class Draft {
   created(): string[] {
     const paths = [...this.#after].flatMap(([path, entry]) => (entry && !this.#before.get(path) ? [path] : []))
     return paths.map((path) => relative(this.#root, path))
+  }
+
+  touched(): string[] {
+    return [...this.#after.keys()]
   }
 
   commit(): void {

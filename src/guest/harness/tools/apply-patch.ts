@@ -21,11 +21,11 @@ Create a file with "--- /dev/null" and delete one with "+++ /dev/null". Rename w
   input: z.object({ patch: z.string().min(1) }),
   writes: true,
   async run({ patch }, { source }) {
-    const { summary, created } = asUser('user', () => patchFolder(WORKSPACE, patch))
+    const { summary, created, touched } = asUser('user', () => patchFolder(WORKSPACE, patch))
     const lost = created
       .filter((path) => isIgnored(path, source.ignoreRules))
       .map((path) => `Note: ${path} is ignored by git, so the owner will not get it.`)
-    return success([...summary, ...lost].join('\n'))
+    return success([...summary, ...lost].join('\n'), touched)
   },
 })
 

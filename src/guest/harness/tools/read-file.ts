@@ -13,7 +13,7 @@ export const readFile = defineTool({
   description: `Reads a text file, ${MAX_LINES} lines at a time. Each line starts with its number and a tab, which are not part of the file.`,
   input: z.object({
     path: guestPathSchema,
-    offset: z.number().int().nonnegative().nullish().describe('The first line to read. Default: 1.'),
+    offset: z.number().int().nullish().describe('The first line to read. Default: 1. -50 reads the last 50 lines.'),
     limit: z.number().int().positive().nullish().describe('How many lines to read.'),
   }),
   writes: false,
@@ -21,9 +21,9 @@ export const readFile = defineTool({
     const bytes = readWhole(path, MAX_TEXT_BYTES)
     const text = decodeText(bytes)
     if (text === undefined) throw new ToolError(`${path} is a binary file of ${bytes.length} bytes.`)
-    if (text === '') return success(`${path} is empty.`)
+    if (text === '') return success(`${path} is empty.`, [path])
     const lines = text.replace(/\n$/, '').split('\n')
-    const first = offset || 1
+    const first = offset && offset < 0 ? Math.max(1, lines.length + 1 + offset) : offset || 1
     if (first > lines.length) throw new ToolError(`${path} has only ${lines.length} lines.`)
 
     const shown: string[] = []
@@ -37,6 +37,6 @@ export const readFile = defineTool({
     }
     const next = first + shown.length
     if (next <= lines.length) shown.push(`[… ${lines.length - next + 1} more lines; go on with offset ${next} …]`)
-    return success(shown.join('\n'))
+    return success(shown.join('\n'), [path])
   },
 })

@@ -1,14 +1,18 @@
 import type { z } from 'zod'
 import type { SourceContext } from '../../../protocol/schemas.js'
+import type { BackgroundCommands } from '../background/commands.js'
 
 export interface Outcome {
   output: string
   isError: boolean
+  /** The files that it read or patched. */
+  paths?: string[]
 }
 
 export interface ToolContext {
   signal: AbortSignal
   source: SourceContext
+  background: BackgroundCommands
 }
 
 export interface Tool<Input = unknown> {
@@ -18,7 +22,7 @@ export interface Tool<Input = unknown> {
   /** Whether it can change files. */
   writes: boolean
   /** The shell command that the owner must approve first. */
-  commandToApprove?(input: Input): string
+  commandToApprove?(input: Input): string | undefined
   run(input: Input, context: ToolContext): Promise<Outcome>
 }
 
@@ -27,4 +31,4 @@ export class ToolError extends Error {}
 
 export const defineTool = <Input>(tool: Tool<Input>): Tool<Input> => tool
 
-export const success = (output: string): Outcome => ({ output, isError: false })
+export const success = (output: string, paths: string[] = []): Outcome => ({ output, isError: false, paths })
