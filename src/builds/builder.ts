@@ -164,7 +164,7 @@ export class Builder {
 }
 
 const specOf = ({ spec }: BuildRequest): TemplateSpec =>
-  spec ? new YamlFile(spec.name, spec.text, SPEC_HINT).withVariables().parse(templateSpecSchema) : {}
+  spec ? new YamlFile(spec.name, spec.text, SPEC_HINT).withVariables().withCommands().parse(templateSpecSchema) : {}
 
 /** A template that runs in little memory may well need more to be built. */
 const resourcesFor = ({ resources = {} }: TemplateSpec, usual: { memoryMiB: number }): TemplateSpec['resources'] => ({

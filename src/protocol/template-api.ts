@@ -68,7 +68,7 @@ export const templateSpecSchema = section({
   /** For each language, a cell that its default context has run before anyone gets the sandbox. */
   warm: z.partialRecord(languageSchema, commandSchema).optional(),
   capabilities: list(offersSchema).optional(),
-  commands: namedCommandsSchema.optional(),
+  commands: z.preprocess((value) => value ?? {}, namedCommandsSchema).optional(),
 })
 export type TemplateSpec = z.output<typeof templateSpecSchema>
 

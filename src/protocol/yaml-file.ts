@@ -1,4 +1,4 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLMap } from 'yaml'
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type YAMLMap } from 'yaml'
 import type { z } from 'zod'
 import { HutchError } from './errors.js'
 import { inline } from './plain-text.js'
@@ -18,6 +18,16 @@ export function mistakeOf(issue: z.core.$ZodIssue): Mistake {
   }
 }
 
+/** What comes along when a file is copied from a page, and which YAML's own messages do not name. */
+const PASTED: [sign: RegExp, cause: string][] = [
+  [/^\s*```/, 'The line is a Markdown fence: remove it.'],
+  [/\u00a0/, 'The line has a no-break space: type a plain one.'],
+]
+
+function keepAsWritten(node: unknown): void {
+  if (isScalar(node) && typeof node.value !== 'string') node.value = node.source
+}
+
 /** A file of settings, with the place of each key. A mistake is named by line and key, and no value is repeated. */
 export class YamlFile {
   readonly document: Document
@@ -25,7 +35,7 @@ export class YamlFile {
 
   constructor(
     readonly path: string,
-    text: string,
+    private readonly text: string,
     private readonly hint: string,
   ) {
     this.document = parseDocument(text, { lineCounter: this.#lines, prettyErrors: false })
@@ -57,9 +67,18 @@ export class YamlFile {
     if (!first || !isScalar(first.key)) return this
     first.key.value = 'env'
     if (isScalar(first.value) && first.value.value === null) this.document.delete('env')
-    for (const { value } of isMap(first.value) ? first.value.items : []) {
-      if (isScalar(value) && typeof value.value !== 'string') value.value = value.source
-    }
+    for (const { value } of isMap(first.value) ? first.value.items : []) keepAsWritten(value)
+    return this
+  }
+
+  /** Keeps the words of a command, and a user's id, as they are written: 3.10 is not 3.1, nor 0755 755. */
+  withCommands(): this {
+    visit(this.document, {
+      Pair(_, { key, value }) {
+        if (isSeq(value) && /^(run|start|ready|setup|command)$/.test(`${key}`)) value.items.forEach(keepAsWritten)
+        if (`${key}` === 'user' && isScalar(value) && typeof value.value === 'number') keepAsWritten(value)
+      },
+    })
     return this
   }
 
@@ -74,6 +93,9 @@ export class YamlFile {
   }
 
   invalid(line: number, problem: string): HutchError {
-    return new HutchError('invalid_config', inline(`${this.path}, line ${line || 1}: ${problem}`), this.hint)
+    const source = this.text.split('\n')[(line || 1) - 1] ?? ''
+    const causes = PASTED.filter(([sign]) => sign.test(source)).map(([, cause]) => cause)
+    const message = [`${this.path}, line ${line || 1}: ${problem}`, ...causes].join(' ')
+    return new HutchError('invalid_config', inline(message), this.hint)
   }
 }

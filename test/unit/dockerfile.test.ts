@@ -5,6 +5,7 @@ import { HutchError } from '../../src/protocol/errors.js'
 import { decodeSaved } from '../../src/protocol/saved-text.js'
 import { templateSpecSchema } from '../../src/protocol/template-api.js'
 import { YamlFile } from '../../src/protocol/yaml-file.js'
+import { parseConfig } from '../../src/sdk/repository/config.js'
 import { DockerIgnore } from '../../src/sdk/template/dockerignore.js'
 import { daemonOf, EMPTY } from '../../src/templates/definition.js'
 import { parseDockerfile } from '../../src/templates/dockerfile/parse.js'
@@ -149,7 +150,8 @@ test.each([
 })
 
 describe('template.yaml', () => {
-  const specOf = (text: string) => new YamlFile('template.yaml', text, '').withVariables().parse(templateSpecSchema)
+  const specOf = (text: string) =>
+    new YamlFile('template.yaml', text, '').withVariables().withCommands().parse(templateSpecSchema)
 
   test('takes what people write', () => {
     const text = `environment: { V: 1.10, ON: true }\nports: 80\ncapabilities: [Read-only files]
@@ -162,7 +164,18 @@ commands:\n  wait:\n    run: [sleep, {seconds}, 5]\n    args: { seconds: Integer
     })
   })
 
+  test('keeps words that look like numbers as they are written', () => {
+    const text = 'start: [serve, 3.10, 1e3, True]\ncommands: { a: { run: [chmod, 0755, ~], user: 33 } }'
+    expect(specOf(text)).toMatchObject({
+      start: ['serve', '3.10', '1e3', 'True'],
+      commands: { a: { run: ['chmod', '0755', '~'], user: '33' } },
+    })
+    expect(specOf('start: false\ncommands:')).toEqual({ start: false, commands: {} })
+  })
+
   test.each([
+    ['```yaml\nname: a\n```', /line 1: .*is a Markdown fence/],
+    ['name: a\nports:\u00a080\nstart: b', /line 2: .*has a no-break space/],
     ['name: a\nstrat: x', 'line 2: strat is not a setting'],
     ['ports:\n  - 80\n  - http', 'line 3: ports.1'],
     ['capabilities: [network]', 'line 1: capabilities.0'],
@@ -172,5 +185,18 @@ commands:\n  wait:\n    run: [sleep, {seconds}, 5]\n    args: { seconds: Integer
     ['commands:\n  a:\n    run: [sh, -ec, "ls {b}"]\n    args: { b: string }', 'inside a script'],
   ])('names the line of a mistake: %j', (text, message) => {
     expect(() => specOf(text)).toThrow(message)
+  })
+})
+
+describe('.hutch/config.yaml', () => {
+  const setUpOf = (text: string) => parseConfig({ name: 'config.yaml', text }).setup?.command
+
+  test('has a set-up of one line, of several, or of none', () => {
+    const texts = ['setup: a', 'setup: [a, true]', 'setup: { command: [a, b] }', 'setup:\n  # - a']
+    expect(texts.map(setUpOf)).toEqual(['a', 'a\ntrue', 'a\nb', undefined])
+  })
+
+  test('refuses a line of a set-up that YAML took for a map', () => {
+    expect(() => setUpOf('setup:\n  - a\n  - echo step: two')).toThrow(/setup.command.1: .*Put it in quotes/)
   })
 })
