@@ -14,6 +14,7 @@ import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import { hasStartup } from '../sandboxes/services.js'
 import { sha256 } from '../store/blobs.js'
 import { type Definition, EMPTY, envsOf, mergeSpecs, userOf } from '../templates/definition.js'
+import { type Removal, removeCounting } from '../templates/disk-usage.js'
 import { parseDockerfile } from '../templates/dockerfile/parse.js'
 import { readContext } from '../templates/files/context.js'
 import { rootRecipe } from '../templates/files/root.js'
@@ -58,6 +59,15 @@ export class Builder {
     )
   }
 
+  /** Drops what registries have said of their images. The next build asks them again. */
+  forgetManifests(): Promise<Removal> {
+    return removeCounting(this.#manifests, 'image')
+  }
+
+  get #manifests(): string {
+    return join(this.home, 'manifests')
+  }
+
   async #build(
     request: BuildRequest,
     parts: AsyncIterable<Packet<TransferPart>>,
@@ -85,7 +95,7 @@ export class Builder {
 
     using spool = new Spool(home)
     const context = await readContext(parts, spool)
-    const fetcher = new Fetcher(broker, join(home, 'manifests'), { tenant, rules, untrusted, variables }, job)
+    const fetcher = new Fetcher(broker, this.#manifests, { tenant, rules, untrusted, variables }, job)
     const lookUp = async (name: string): Promise<Built> => {
       if (name.toLowerCase() === 'scratch') return SCRATCH
       // One that is called "python" and built FROM python must not grow on itself.

@@ -30,6 +30,7 @@ export async function prune(core: Core, { all }: { all: boolean }): Promise<Prun
   removed.push(...(await templates.prune((digest) => sandboxes.uses(digest))))
   for (const backend of backends) removed.push(...(await backend.prune(keptImages.flat())))
   removed.push(...(await cache.prune(kept)))
+  if (all) removed.push(await core.builder.forgetManifests())
   removed.push({ what: 'files of removed sessions', bytes: sessions.collectGarbage() })
 
   let sessionBytes = 0

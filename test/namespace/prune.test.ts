@@ -31,8 +31,12 @@ test('prune frees what is not in use, says how much, and harms no sandbox', asyn
   const trees = () => readdirSync(join(cache, 'trees')).filter((name) => !name.endsWith('.lock'))
 
   const sandbox = await Sandbox.create({ clientEnv: home.env, backend: 'namespace', onProgress() {} })
+  put(home.folder, { 'manifests/known': '{}' })
+  const hasManifests = () => existsSync(join(home.folder, 'manifests'))
   expect((await home.cli(['prune'])).stdout).toBe(`2.9 MiB  image ${stale}\nFreed 2.9 MiB.\n`)
+  expect(hasManifests()).toBe(true)
   await prune('--all')
+  expect(hasManifests()).toBe(false)
   expect([trees().length, await sh(sandbox, 'git --version | head -c 3')]).toEqual([2, 'git'])
 
   await sandbox.kill()
