@@ -29,6 +29,9 @@ pandas.read_csv(io.StringIO("a,b\\\\n1,2")).plot().figure.savefig(io.BytesIO(), 
 matplotlib.pyplot.close("all")
 """, {})`
 
+/** Text that no font has is blank in a screenshot. The last has Chinese, Japanese and Korean. */
+const FONTS = ['fonts-liberation', 'fonts-noto-core', 'fonts-noto-color-emoji', 'fonts-wqy-microhei']
+
 const BROWSER_SOCKET = '/tmp/hutch-browser.sock'
 
 /** curl starts many times sooner than Node does. */
@@ -88,7 +91,7 @@ export function builtInTemplates(cache: ImageCache): BuiltIn[] {
       description: 'IPython, numpy, pandas, matplotlib and Pillow, with a warm kernel',
       warm: { python: WARM_UP },
     }),
-    builtIn(baseWith('browser', ['chromium-headless-shell', 'fonts-liberation', 'fonts-noto-color-emoji']), {
+    builtIn(baseWith('browser', ['chromium-headless-shell', ...FONTS]), {
       description: 'Chromium, with the commands open, click, type, read and screenshot',
       resources: { memoryMiB: 2048 },
       start: ['node', `${RUNTIME}/agent/browser.cjs`, BROWSER_SOCKET],

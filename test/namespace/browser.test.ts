@@ -11,6 +11,7 @@ test('the browser template opens a page, types, clicks, reads and takes a screen
 }, async () => {
   const shop = await site({
     '/search': page('<title>Results</title><script>document.write("Found " + location.search)</script>'),
+    '/letter': page('<script>document.write(String.fromCodePoint(location.search.slice(1)))</script>'),
     '/shop': page(
       '<title>Shop</title><form action=search><label>Item <input name=q></label><button>Find</button></form>',
     ),
@@ -29,6 +30,14 @@ test('the browser template opens a page, types, clicks, reads and takes a screen
   expect(await run('read')).toContain('Found ?q=%40%2Fetc%2Fpasswd+%26+%E9')
   const png = Buffer.from((await browser.run('screenshot', {}, { encoding: 'bytes' })).stdout)
   expect([png.toString('latin1', 1, 4), png.readUInt32BE(16)]).toEqual(['PNG', 1280])
+
+  // Letters that no font has all look the same.
+  const [letters, pictures] = [[...'日本한글कखกขبج'], new Set()]
+  for (const letter of letters) {
+    await run('open', { url: `${shop.url}/letter?${letter.codePointAt(0)}` })
+    pictures.add(Buffer.from((await browser.run('screenshot', {}, { encoding: 'bytes' })).stdout).toString('hex'))
+  }
+  expect(pictures.size).toBe(letters.length)
 
   expect(await browser.run('click', { target: 'Buy' })).toMatchObject({
     exitCode: 22,
