@@ -93,6 +93,10 @@ const namedCommandSchema = z
       refuse(`has {${name}} inside a script, where it would be code. Pass it after the script, as its argument`, 'run')
     }
     for (const [name, argument] of Object.entries(args)) {
+      const { type, enum: choices, flag } = argument
+      if (choices && ['integer', 'number', 'boolean'].includes(type))
+        refuse('is for a text. Leave "type" out', 'args', name, 'enum')
+      if (flag !== undefined && type !== 'boolean') refuse('needs "type: boolean"', 'args', name, 'flag')
       const [issue] = valueSchemaOf(argument).optional().safeParse(argument.default).error?.issues ?? []
       if (issue) refuse(issue.message, 'args', name, 'default')
     }

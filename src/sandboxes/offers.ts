@@ -90,7 +90,8 @@ export function requestFor(
     const becameOption = filled.startsWith('-') && !word.startsWith('-') && keys.some(isText)
     if (becameOption && !endsOptions(command.run.slice(0, index)))
       throw refuse(`${keys[0]} begins with "-", and could be taken for an option`)
-    return [filled]
+    // Some programs, such as npm, hand what follows their `--` to another, which does take it for an option.
+    return [becameOption && command.args[keys[0] ?? '']?.type === 'path' ? `./${filled}` : filled]
   })
   const { cwd, user, timeoutMs = DEFAULT_TIMEOUT_MS } = command
   const limits = [timeoutMs, call.timeoutMs ?? 0].filter((ms) => ms > 0)

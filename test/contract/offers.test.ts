@@ -37,7 +37,10 @@ test('an argument is one word, and no shell reads it', async () => {
     '[][--count=2][--loud][b]',
   )
   expect((await tool.run('list', { path: '.' })).stdout).not.toMatch(/^[xyz]$/m)
-  expect(await tool.run('list', { path: '-l' })).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("'-l'") })
+  expect(await tool.run('list', { path: '-l' })).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("'./-l'"),
+  })
 })
 
 test.each([

@@ -183,6 +183,8 @@ commands:\n  wait:\n    run: [sleep, {seconds}, 5]\n    args: { seconds: Integer
     ['commands:\n  a:\n    run: [ls, "{b}"]', 'has {b}, which is not one of args'],
     ['commands:\n  a:\n    run: ["{b}"]\n    args: { b: string }', 'must name its program itself'],
     ['commands:\n  a:\n    run: [sh, -ec, "ls {b}"]\n    args: { b: string }', 'inside a script'],
+    ['commands:\n  a:\n    run: [ls, "{b}"]\n    args: { b: { type: integer, enum: ["1"] } }', 'b.enum: is for a text'],
+    ['commands:\n  a:\n    run: [ls, "{b}"]\n    args: { b: { flag: -l } }', 'b.flag: needs "type: boolean"'],
   ])('names the line of a mistake: %j', (text, message) => {
     expect(() => specOf(text)).toThrow(message)
   })
