@@ -51,8 +51,9 @@ export async function startUp(guest: Guest, { services, warm = {} }: Startup, si
 async function startService(guest: Guest, title: string, service: Daemon, parent: AbortSignal): Promise<void> {
   const { start, ready, ports = [], user, cwd, readyTimeoutMs = READY_MS } = service
   const log = new Log()
+  const wayOut = service.isImplied ? ' If ENTRYPOINT and CMD start no server, put "start: false" in template.yaml.' : ''
   const failed = (problem: string, hint: string): HutchError =>
-    new HutchError('boot_failed', `${title} ${problem}.${log.end()}`, hint)
+    new HutchError('boot_failed', `${title} ${problem}.${log.end()}`, hint + wayOut)
   const done = new AbortController()
   const late = new HutchError('timeout', '', '')
   using limit = deadline(readyTimeoutMs, late, parent)
@@ -62,7 +63,7 @@ async function startService(guest: Guest, title: string, service: Daemon, parent
   execute(guest, { ...requestOf(start), user, cwd, background: true }, { signal, onOutput: log.onOutput }).then(
     ({ exitCode }) =>
       exitCode !== 0 && done.abort(failed(`exited with code ${exitCode}`, 'Correct it, or what it starts.')),
-    (error) => done.abort(HutchError.from(error)),
+    (error) => done.abort(unstarted(title, HutchError.from(error))),
   )
   const isReady = async (): Promise<boolean> => {
     if (ready) return (await execute(guest, { ...requestOf(ready), user, cwd }, { signal })).exitCode === 0
@@ -84,6 +85,13 @@ async function startService(guest: Guest, title: string, service: Daemon, parent
   } finally {
     done.abort()
   }
+}
+
+/** The guest's message names a program or a folder, and not what wanted it. */
+function unstarted(title: string, error: HutchError): HutchError {
+  if (error.code !== 'not_found') return error
+  const hint = `${error.hint} A script with Windows line ends fails in this way too.`
+  return new HutchError(error.code, `${title} could not be started. ${error.message}`, hint)
 }
 
 async function listens(guest: Guest, port: number, signal: AbortSignal): Promise<boolean> {

@@ -27,8 +27,12 @@ export interface Definition {
 
 export const EMPTY: Definition = { image: { env: {}, labels: {}, ports: [], serves: false }, spec: {} }
 
-/** With `anyPort`, one of its ports is enough: an image often exposes more than it uses. */
-export type Daemon = Service & { anyPort?: boolean }
+export type Daemon = Service & {
+  /** One of its ports is enough: an image often exposes more than it uses. */
+  anyPort?: boolean
+  /** It is an ENTRYPOINT or a CMD, which may be a tool and no server. */
+  isImplied?: boolean
+}
 
 /** `own` over `inherited`. What told when an inherited start was ready says nothing of a new one. */
 export function mergeSpecs({ name, description, ...inherited }: TemplateSpec, own: TemplateSpec): TemplateSpec {
@@ -66,6 +70,6 @@ export function daemonOf(definition: Definition): Daemon | undefined {
     ...(spec.ports ? { ports: spec.ports } : { ports: image.ports, anyPort: true }),
     ...(spec.start
       ? { user: userOf(definition), cwd: cwdOf(definition) }
-      : { user: image.user ?? 'root', cwd: image.workdir ?? '/' }),
+      : { user: image.user ?? 'root', cwd: image.workdir ?? '/', isImplied: true }),
   }
 }

@@ -148,6 +148,46 @@ describe('the last good version', () => {
   })
 })
 
+test('a start command that is no server, or cannot be run, says what to do', async () => {
+  const tool = { Dockerfile: 'FROM base\nENTRYPOINT ["git"]' }
+  await expect(build(tool)).rejects.toMatchObject({ hint: expect.stringContaining('"start: false"') })
+  expect((await build({ ...tool, 'template.yaml': 'start: false' })).start).toBe(null)
+  const script = {
+    Dockerfile: 'FROM base\nCOPY --chmod=755 serve /\nCMD ["/serve"]',
+    serve: '#!/bin/sh\r\nsleep 9\r\n',
+  }
+  await expect(build(script)).rejects.toMatchObject({
+    message: expect.stringMatching(/^The template's start command could not be started.*\/serve/),
+    hint: expect.stringContaining('Windows line ends'),
+  })
+})
+
+test('the warm pool hands out the current version, with the capabilities and variables that were asked for', async () => {
+  const pooled = new Home()
+  pooled.configure('{ sandbox: { backend: namespace }, pool: { size: 1 } }')
+  const options = { clientEnv: pooled.env, name: 'pooled' }
+  const version = (text: string) => ({
+    Dockerfile: `FROM base\nENV WORD=${text}`,
+    'template.yaml': `start: echo $WORD > /tmp/word; sleep 1000
+ready: test -s /tmp/word
+commands: { word: { run: [cat, /tmp/word] } }`,
+  })
+  const take = async (request = {}) => {
+    await using sandbox = await create('pooled', { clientEnv: pooled.env, ...request })
+    const { capabilities, commands } = await sandbox.capabilities()
+    const found = [(await sandbox.run('word')).stdout.trim(), capabilities.length, commands.length]
+    await expect.poll(pooled.spares).toBe(1)
+    return found
+  }
+  await build(version('one'), options)
+  expect(await take({ capabilities: [], commands: { own: { run: ['id'] } } })).toEqual(['one', 0, 2])
+  expect(await take()).toEqual(['one', 6, 1])
+  expect(await take({ capabilities: ['ports'] })).toEqual(['one', 1, 1])
+  expect(await take({ envs: { WORD: 'mine' } })).toEqual(['mine', 6, 1])
+  await build(version('two'), options)
+  expect(await take()).toEqual(['two', 6, 1])
+})
+
 test('a step runs in a sandbox, and reaches only what the broker allows', async () => {
   const [server, marker] = [await site(), join(folderWith(), 'marker')]
   const files = { Dockerfile: `FROM base\nRUN mkdir -p ${marker} && curl -fsS --noproxy '' ${server.url} > /fetched` }
