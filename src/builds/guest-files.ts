@@ -1,6 +1,7 @@
 // What a build does to the files of its sandbox. It uses the runtime's busybox, since an image may have no program at all.
 import { posix } from 'node:path'
 import { HutchError } from '../protocol/errors.js'
+import { globOf } from '../protocol/glob.js'
 import { KEPT_RUN, RUNTIME, USER_HOME, USER_ID } from '../protocol/workspace.js'
 import { execute, type Guest, Log } from '../sandboxes/execute.js'
 import type { Content, Spool } from '../templates/files/spool.js'
@@ -26,6 +27,9 @@ set --; for name in * .[!.]* ..?*; do
   case $name in dev | proc | run | sys | lost+found) ;; *) if [ -e "$name" ] || [ -L "$name" ]; then set -- "$@" "./$name"; fi ;; esac
 done
 exec tar -c "$@"`
+
+const LIST_FOLDER = `cd "$1/" || exit 0
+for name in * .[!.]* ..?*; do if [ -e "$name" ]; then printf '%s\\0' "$name"; fi; done`
 
 const KEEP_RUN = `rm -rf ${KEPT_RUN}
 for path in /run/*; do
@@ -100,16 +104,15 @@ export class GuestFiles {
 
   /** What fits a pattern, each by its last name. */
   async read(pattern: string, spool: Spool): Promise<[name: string, node: Node][]> {
-    const listing = await this.#ask(
-      'IFS=; for path in $1; do if [ -e "$path" ]; then printf "%s\\0" "$path"; fi; done',
-      [posix.resolve('/', pattern)],
-    )
     const found: [string, Node][] = []
-    for (const path of listing.split('\0').slice(0, -1)) {
+    for (const path of await this.#candidates(posix.resolve('/', pattern))) {
+      const kind = await this.#ask('if [ -d "$1" ]; then printf folder; elif [ -e "$1" ]; then printf file; fi', [path])
+      if (!kind) continue
       const name = posix.basename(path)
-      const node = (await this.isFolder(path))
-        ? (await this.readFolder(path, spool)).root
-        : (await this.#readArchive('cd "$1"; exec tar -ch "./$2"', [posix.dirname(path), name], spool)).entry(name)
+      const node =
+        kind === 'folder'
+          ? (await this.readFolder(path, spool)).root
+          : (await this.#readArchive('cd "$1"; exec tar -ch "./$2"', [posix.dirname(path), name], spool)).entry(name)
       if (node) found.push([name, node])
     }
     return found
@@ -126,7 +129,7 @@ export class GuestFiles {
     return path
   }
 
-  /** After a step that may have written to /run. */
+  /** /run is in memory, so what a step has put there is kept on the disk, for each boot to bring back. */
   async keepRun(): Promise<void> {
     await this.#run(KEEP_RUN, [])
   }
@@ -134,6 +137,19 @@ export class GuestFiles {
   /** Adds what a sandbox needs and an image may lack. It comes last, so that a Dockerfile is free to use id 1000. */
   async finish(PATH: string | undefined): Promise<void> {
     await this.#run(FINISH, [PATH ? `'${PATH.replaceAll("'", `'\\''`)}'` : ''])
+  }
+
+  /** The paths that a pattern may stand for. Unlike a shell's, its `*` also fits a name that begins with a dot. */
+  async #candidates(pattern: string): Promise<string[]> {
+    if (!/[*?[]/.test(pattern)) return [pattern]
+    const part = posix.basename(pattern)
+    const paths: string[] = []
+    for (const folder of await this.#candidates(posix.dirname(pattern))) {
+      const listing = /[*?[]/.test(part) ? await this.#ask(LIST_FOLDER, [folder]) : ''
+      const names = listing.split('\0').slice(0, -1).filter(globOf(part)).sort()
+      for (const name of names.length > 0 ? names : [part]) paths.push(posix.join(folder, name))
+    }
+    return paths
   }
 
   async #readArchive(script: string, args: string[], spool: Spool): Promise<Tree> {

@@ -40,7 +40,6 @@ export const runStep: StepMaker = async (instruction, settings, { job }) => {
       }
       // A step leaves files, and no processes.
       await files.guest.call('commands.kill', { pid }, { signal })
-      await files.keepRun()
     },
   }
 }

@@ -6,8 +6,9 @@ import { EMPTY } from '../templates/definition.js'
 import { mistakeAt } from '../templates/dockerfile/lines.js'
 import type { Dockerfile, Instruction, Keyword, Stage } from '../templates/dockerfile/parse.js'
 import { Settings } from '../templates/dockerfile/settings.js'
-import type { Variables } from '../templates/dockerfile/words.js'
+import { type Variables, wordsOf } from '../templates/dockerfile/words.js'
 import { copyStep } from './copy-step.js'
+import type { GuestFiles } from './guest-files.js'
 import { runStep } from './run-step.js'
 import { type Materials, type StepMaker, workdirStep } from './step.js'
 
@@ -37,10 +38,22 @@ export class Stages {
   /** The last one, unless it is told another. */
   build(target: string | undefined): Promise<Built> {
     const { stages } = this.file
+    this.#tellOfUndeclared()
     const stage = target === undefined ? stages.at(-1) : stages.find(({ name }) => name === target.trim().toLowerCase())
     if (stage) return this.#stage(stage)
     const hint = `Its stages are: ${stages.flatMap(({ name }) => name ?? []).join(', ') || 'none with a name'}.`
     throw new HutchError('not_found', `The Dockerfile has no stage "${inline(target ?? '')}".`, hint)
+  }
+
+  /** A misspelt --build-arg would quietly leave its ARG at the default. */
+  #tellOfUndeclared(): void {
+    const declared = [...this.file.args, ...this.#all]
+      .filter(({ keyword }) => keyword === 'ARG')
+      .flatMap((arg) => wordsOf(arg.rest, arg).map((word) => word.split('=')[0]))
+    const unused = Object.keys(this.given).filter((name) => !declared.includes(name))
+    if (unused.length === 0) return
+    const text = inline(`These build arguments are not used, since no ARG declares them: ${unused.join(', ')}.`)
+    this.materials.job.onProgress({ level: 'notice', text })
   }
 
   async #stage(stage: Stage): Promise<Built> {
@@ -69,7 +82,11 @@ export class Stages {
       this.#announce(instruction, cached && ' (cached)')
       this.counts[cached ? 'cached' : 'run'] += 1
       const work = cached ? undefined : await at(instruction, step.prepare)
-      root = cached ?? (await bench.step(root, step.inputs, (files) => at(instruction, async () => work?.(files))))
+      const perform = async (files: GuestFiles): Promise<void> => {
+        await work?.(files)
+        await files.keepRun()
+      }
+      root = cached ?? (await bench.step(root, step.inputs, (files) => at(instruction, () => perform(files))))
     }
     const built = { definition: settings.definition, root }
     this.#built.set(stage, built)

@@ -83,6 +83,32 @@ EXPOSE 8080`
   expect(await lines('cd /opt; find docs src -type f | sort')).toEqual(['docs/a.md', 'src/keep.log', long])
 })
 
+test('a pattern fits the same names in a stage as in the context, hidden ones too', async () => {
+  const Dockerfile = `FROM base AS source
+COPY out /out
+FROM base
+COPY --from=source /out/* /o?t/*/[id]/page /out/none* /from/stage/
+COPY out/* o?t/*/[id]/page out/none* /from/context/`
+  const files = { Dockerfile, 'out/.hidden': '', 'out/a b': '', 'out/.next/[id]/page': '' }
+  const { name } = await build(files)
+  const listing = await outputOf(name, 'cd /from; diff -r stage context && LC_ALL=C ls -A stage')
+  expect(listing.split('\n')).toEqual(['.hidden', '[id]', 'a b', 'page'])
+})
+
+test('what COPY puts in /run is kept, with no RUN after it', async () => {
+  const { name } = await build({ Dockerfile: 'FROM base\nCOPY a /var/run/app/', a: 'kept' })
+  expect(await outputOf(name, 'cat /run/app/a')).toBe('kept')
+})
+
+test('a build argument that no ARG declares is named', async () => {
+  const notices = []
+  await build(
+    { Dockerfile: 'ARG A\nFROM base\nARG B=1 VERSION=1' },
+    { buildArgs: { A: '', B: '', VERSON: '2' }, onProgress: ({ text }) => notices.push(text) },
+  )
+  expect(notices).toContainEqual(expect.stringContaining('no ARG declares them: VERSON.'))
+})
+
 test('a step runs again only when what goes into it has changed', async () => {
   const Dockerfile = 'FROM base\nRUN date +%N > /first\nCOPY a /\nRUN date +%N > /second\nENV LAST=1'
   const dir = folderWith({ Dockerfile, a: '1', other: '' })

@@ -66,6 +66,12 @@ describe('a Dockerfile', () => {
     ])
   })
 
+  test('has a literal heredoc after a backslash', () => {
+    expect(instructionsOf('FROM base\nRUN cat <<\\EOF > a\n$b\nEOF')).toMatchObject([
+      { heredocs: [{ name: 'EOF', body: '$b\n', isLiteral: true }] },
+    ])
+  })
+
   test('may name a backtick as its escape', () => {
     const [{ rest }] = instructionsOf('# escape=`\nFROM base\nRUN a\\ `\nb')
     expect(rest).toBe('a\\ b')

@@ -7,7 +7,7 @@ export interface Heredoc {
   body: string
   /** `<<-` takes the tabs off the start of each line. */
   stripsTabs: boolean
-  /** A name in quotes keeps `$` as it is. */
+  /** A name in quotes, or after a backslash, keeps `$` as it is. */
   isLiteral: boolean
 }
 
@@ -28,7 +28,7 @@ export const mistakeAt = (
 ): HutchError => new HutchError('invalid_config', inline(`${place}: ${problem}.`), hint)
 
 /** Quoted text, arithmetic and `<<<` are matched only so that they are passed over. */
-const HEREDOC = /\\.|'[^']*'|"(?:\\.|[^"\\])*"|\(\([^()]*\)\)|<<<|<<(-?)[ \t]*(["']?)([A-Za-z_][\w.-]*)\2/g
+const HEREDOC = /\\.|'[^']*'|"(?:\\.|[^"\\])*"|\(\([^()]*\)\)|<<<|<<(-?)[ \t]*(\\?)(["']?)([A-Za-z_][\w.-]*)\3/g
 
 const isBlank = (line: string): boolean => /^\s*(#|$)/.test(line)
 
@@ -53,7 +53,7 @@ export function* linesOf(source: string, fileName: string): Generator<Line> {
     const keyword = word.toUpperCase()
     const hasHeredocs = ['RUN', 'COPY', 'ADD'].includes(keyword)
     const heredocs: Heredoc[] = []
-    for (const [, dash, quote, name] of hasHeredocs ? text.matchAll(HEREDOC) : []) {
+    for (const [, dash, backslash, quote, name] of hasHeredocs ? text.matchAll(HEREDOC) : []) {
       if (!name) continue
       // An editor may have left spaces after the name, where nobody sees them.
       const end = lines.findIndex(
@@ -62,7 +62,7 @@ export function* linesOf(source: string, fileName: string): Generator<Line> {
       if (end < 0)
         throw mistakeAt({ place }, `the heredoc ${name} never ends`, `End it with a line that has only ${name}.`)
       const body = lines.slice(at, end).map((line) => `${dash ? line.replace(/^\t+/, '') : line}\n`)
-      heredocs.push({ name, body: body.join(''), stripsTabs: dash === '-', isLiteral: quote !== '' })
+      heredocs.push({ name, body: body.join(''), stripsTabs: dash === '-', isLiteral: Boolean(backslash || quote) })
       at = end + 1
     }
     yield { place, keyword, text, heredocs, escaper }

@@ -110,7 +110,10 @@ function stageOf(from: Instruction, earlier: Stage[]): Stage {
   const [image = '', as, alias, extra] = wordsOf(from.rest, from)
   const name = alias?.toLowerCase()
   if (extra || (as && !(as.toUpperCase() === 'AS' && /^[a-z][\w.-]*$/.test(name ?? '')))) {
-    throw mistakeAt(from, 'FROM needs an image, and then nothing or "AS name"')
+    throw mistakeAt(
+      from,
+      'FROM needs an image, and then nothing or "AS name", with a name in a-z, 0-9, "_", "." and "-"',
+    )
   }
   if (name && earlier.some((stage) => stage.name === name)) throw mistakeAt(from, `there is a stage "${name}" already`)
   return { name, from: { ...from, rest: image }, instructions: [] }
