@@ -20,8 +20,8 @@ export function mistakeOf(issue: z.core.$ZodIssue): Mistake {
 
 /** What comes along when a file is copied from a page, and which YAML's own messages do not name. */
 const PASTED: [sign: RegExp, cause: string][] = [
-  [/^\s*```/, 'The line is a Markdown fence: remove it.'],
-  [/\u00a0/, 'The line has a no-break space: type a plain one.'],
+  [/^\s*```/, 'is a Markdown fence: remove it.'],
+  [/\u00a0/, 'has a no-break space: type a plain one.'],
 ]
 
 function keepAsWritten(node: unknown): void {
@@ -93,9 +93,13 @@ export class YamlFile {
   }
 
   invalid(line: number, problem: string): HutchError {
-    const source = this.text.split('\n')[(line || 1) - 1] ?? ''
-    const causes = PASTED.filter(([sign]) => sign.test(source)).map(([, cause]) => cause)
-    const message = [`${this.path}, line ${line || 1}: ${problem}`, ...causes].join(' ')
+    const [at, lines] = [line || 1, this.text.split('\n')]
+    // A heading is blamed for what is wrong with the line under it.
+    const causes = PASTED.flatMap(([sign, cause]) => {
+      const found = [at, at + 1].find((number) => sign.test(lines[number - 1] ?? ''))
+      return found ? `Line ${found} ${cause}` : []
+    })
+    const message = [`${this.path}, line ${at}: ${problem}`, ...causes].join(' ')
     return new HutchError('invalid_config', inline(message), this.hint)
   }
 }

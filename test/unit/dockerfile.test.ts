@@ -182,6 +182,7 @@ commands:\n  wait:\n    run: [sleep, {seconds}, 5]\n    args: { seconds: Integer
   test.each([
     ['```yaml\nname: a\n```', /line 1: .*is a Markdown fence/],
     ['name: a\nports:\u00a080\nstart: b', /line 2: .*has a no-break space/],
+    ['resources:\n  cpus:\u00a02', 'Line 2 has a no-break space'],
     ['name: a\nstrat: x', 'line 2: strat is not a setting'],
     ['ports:\n  - 80\n  - http', 'line 3: ports.1'],
     ['capabilities: [network]', 'line 1: capabilities.0'],
