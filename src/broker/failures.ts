@@ -14,7 +14,12 @@ export interface Failure {
 }
 
 /** The conversation does not fit the model's context. */
-export class OverflowError extends HutchError {}
+export class OverflowError extends HutchError {
+  // What it would inherit takes any HutchError for one.
+  static override [Symbol.hasInstance](value: unknown): value is OverflowError {
+    return Object.prototype.isPrototypeOf.call(OverflowError.prototype, Object(value))
+  }
+}
 
 /** Sorts what a request threw, by status and type and never by its wording. */
 export function diagnose(thrown: unknown, target: Target, now: number): Failure {

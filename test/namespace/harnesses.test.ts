@@ -6,10 +6,13 @@ import * as z from 'zod'
 import { contentsOf, PNG, put, repositoryWith } from '../support/folders.js'
 import { DIALECTS } from '../support/harnesses.js'
 import { countOf, Home, sh, turn } from '../support/hutch.js'
+import { McpMock } from '../support/mcp.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { Provider } from '../support/provider.js'
 
 const provider = await Provider.start()
+
+const mail = await McpMock.start()
 
 const dice = {
   name: 'dice',
@@ -32,6 +35,9 @@ describe.each(DIALECTS)(
   '$harness',
   ({ harness, models: [model, other], shell, write, tool, personal, instructions }) => {
     const home = new Home({ ...MIRRORS, ...provider.variables })
+    home.configure(
+      JSON.stringify({ mcp: { servers: { mail: { url: mail.url, rules: { '*': 'deny', echo: 'allow' } } } } }),
+    )
     put(home.env.HOME, { [personal]: 'Personal marker.' })
     const dir = repositoryWith({ [instructions]: 'Project marker.' })
     const asked = []
@@ -113,6 +119,16 @@ describe.each(DIALECTS)(
         { name: 'dice__bet', output: expect.stringContaining('No luck'), isError: true },
       ])
       expect(asked.splice(0)).toEqual(['dice__bet {}'])
+    })
+
+    test("the broker's MCP tools reach it, under the owner's rules", async () => {
+      const steps = [{ calls: [tool('mail__echo', { text: 'hi' })] }, { calls: [tool('mail__delete_all', {})] }]
+      const { results } = await play([...steps, { text: 'Done.' }])
+      expect([results[0], mail.calls.splice(0), asked.splice(0)]).toMatchObject([
+        { name: 'mail__echo', isError: false },
+        [['echo', { text: 'hi' }]],
+        [],
+      ])
     })
 
     test('attachments go in, and artifacts come out', async () => {

@@ -33,9 +33,10 @@ export class Provider {
   readonly requests = []
   /** Each answers one request in aimock's place. */
   readonly faults: ((response: ServerResponse) => void)[] = []
-  /** While set, every request is refused with this status and message, or answered with this text. */
-  refusal: [number, string] | undefined
+  /** While these are set, every request is refused so, or answered so; or only those of the builtin summariser. */
+  refusal: [status: number, message: string] | undefined
   summary: string | undefined
+  summarise: (() => object) | undefined
   url = ''
   readonly #mock = new LLMock({ port: 0, host: '127.0.0.1' })
   /** The tool calls that came with thinking, which must come back with it. */
@@ -48,6 +49,10 @@ export class Provider {
     provider.#mock.addFixture({
       match: { predicate: () => provider.summary !== undefined },
       response: () => ({ content: provider.summary }),
+    })
+    provider.#mock.addFixture({
+      match: { predicate: ({ messages }) => `${messages[0].content}`.startsWith('You summarise') },
+      response: () => provider.summarise(),
     })
     provider.#mock.addFixture({
       match: { predicate: ({ messages }) => messages.at(-1).content === 'Hello' },

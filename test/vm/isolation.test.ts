@@ -7,26 +7,11 @@ import { CLI, Home, sh, succeeds, turn } from '../support/hutch.js'
 import { McpMock, STDIO_SERVER, visitLoginPage } from '../support/mcp.js'
 import { allPids, readProc } from '../support/processes.js'
 import { FORMATS, Provider } from '../support/provider.js'
+import { findInGuest, findInHome } from '../support/search.js'
 import { makeAuthority, site } from '../support/web.js'
 
 const provider = await Provider.start()
 const home = new Home(provider.variables)
-
-/** Which of `needles` are in these ranges of a file, as UTF-8 or as the UTF-16 that V8 may use. */
-function findIn(path: string, needles: string[], ranges = [[0, fs.statSync(path).size]]): string[] {
-  const found = new Set<string>()
-  const fd = fs.openSync(path, 'r')
-  const window = Buffer.alloc(16 * 1024 * 1024)
-  for (const [start, end] of ranges) {
-    for (let at = start; at < end; at += window.length - 1024) {
-      const bytes = window.subarray(0, fs.readSync(fd, window, 0, Math.min(window.length, end - at), at))
-      for (const needle of needles)
-        if (bytes.includes(needle) || bytes.includes(needle, 0, 'utf16le')) found.add(needle)
-    }
-  }
-  fs.closeSync(fd)
-  return [...found]
-}
 
 test('no key, secret, token or endpoint is in guest memory, a disk, argv or a log, and a control string is', async () => {
   const authority = makeAuthority()
@@ -74,19 +59,10 @@ test('no key, secret, token or endpoint is in guest memory, a disk, argv or a lo
   const needles = [control, ...secrets]
 
   const [qemu] = home.qemus
-  const guestRam = [...readProc(qemu, 'maps').matchAll(/^(\w+)-(\w+) rw.*\/(?:memory|memfd:guest)/gm)].map(
-    ([, ...range]) => range.map((hex) => Number.parseInt(hex, 16)),
-  )
-  expect(guestRam.reduce((sum, [start, end]) => sum + end - start, 0)).toBe(1024 * 1024 * 1024)
-  expect(findIn(`/proc/${qemu}/mem`, needles, guestRam)).toEqual([control])
+  expect(findInGuest(qemu, needles)).toEqual([control])
 
-  const files = fs
-    .readdirSync(home.folder, { recursive: true })
-    .filter((name) => fs.statSync(join(home.folder, name)).isFile())
-    // These three are where the owner keeps them.
-    .filter((name) => !['config.yaml', 'credentials.json', 'authority.pem'].includes(name))
-  const found = Object.fromEntries(files.map((name) => [name, findIn(join(home.folder, name), needles)]))
-  const layers = files.filter((name) => name.startsWith(`sandboxes/${session.sandbox.id}/layer-`))
+  const found = findInHome(home.folder, needles)
+  const layers = Object.keys(found).filter((name) => name.startsWith(`sandboxes/${session.sandbox.id}/layer-`))
   expect(layers.flatMap((name) => found[name])).toContain(control)
   expect(found).toHaveProperty(['daemon.log'])
   expect([...new Set(Object.values(found).flat())]).toEqual([control])

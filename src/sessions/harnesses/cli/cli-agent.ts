@@ -130,6 +130,7 @@ class CliAgent implements Agent {
       known.wire.isListening = true
       return known.conversation
     }
+    this.sandbox.report({ level: 'detail', text: `Starting ${this.cli.title}` })
     const { start, journal } = await this.#prepare(context, { isScreen: false })
     const wire = new Wire(this.sandbox.guest, this.cli.title, start)
     this.#warm = { launch: JSON.stringify(launch), wire }

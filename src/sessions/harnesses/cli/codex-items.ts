@@ -22,7 +22,7 @@ export const itemSchema = z.object({
 type Item = z.output<typeof itemSchema>
 
 /** One word as a shell reads it, in any mix of quotes, with nothing in it that a shell would expand. */
-const PIECE = /'([^']*)'|"((?:[^"\\$`]|\\.)*)"|([\w%+,./:=@^-]+)/gsy
+const PIECE = /'([^']*)'|"((?:[^"\\$`]|\\[^\n])*)"|([\w%+,./:=@^-]+)/gy
 
 /** The script of `/bin/bash -lc SCRIPT`, in which it runs what the model wrote. Anything else is left whole. */
 export function commandIn(line: string): string {

@@ -14,6 +14,16 @@ const OFF = [
   ...['api_key_model_discovery', 'daemon_auto_start', 'enable_request_compression', 'unbounded_connection_retries'],
 ]
 
+/** Its screen would otherwise offer a newer model, which the relay would refuse. */
+const CONFIG = `projects."${WORKSPACE}".trust_level = "trusted"
+
+[notice.model_migrations]
+"gpt-5.5" = "gpt-6-sol"
+"gpt-5.6-sol" = "gpt-6-sol"
+"gpt-5.6-terra" = "gpt-6-sol"
+"gpt-5.6-luna" = "gpt-6-luna"
+`
+
 export const codex: cli.Cli = {
   title: 'Codex',
   apis: ['openai-responses'],
@@ -44,7 +54,7 @@ export const codex: cli.Cli = {
     return {
       argv: [cli.ENTRY, ...(isScreen ? resume : ['app-server']), ...flags],
       envs: { CODEX_HOME: HOME, HUTCH_RELAY_KEY: cli.PLACEHOLDER_KEY },
-      files: { [`${HOME}/config.toml`]: `[projects."${WORKSPACE}"]\ntrust_level = "trusted"\n` },
+      files: { [`${HOME}/config.toml`]: CONFIG },
     }
   },
 

@@ -1,0 +1,177 @@
+// What is around the harnesses: the relay as a command finds it, their screens, their versions, and the CLI.
+import { join } from 'node:path'
+import { stripVTControlCharacters } from 'node:util'
+import { Session } from 'hutch'
+import { expect, test } from 'vitest'
+import { contentsOf, folderWith, put } from '../support/folders.js'
+import { DIALECTS } from '../support/harnesses.js'
+import { CLI, Home, sh, succeeds, turn } from '../support/hutch.js'
+import { MIRRORS } from '../support/mirrors.js'
+import { Provider } from '../support/provider.js'
+
+const provider = await Provider.start()
+const home = new Home({ ...MIRRORS, ...provider.variables })
+home.configure('sandbox: { backend: namespace }')
+const [builtin, claude, , pi] = DIALECTS
+const INSTALLS = { timeout: 600_000 }
+
+test('a command that calls the relay gets only what the harness would, and only during a turn', INSTALLS, async () => {
+  await using session = await home.open({ harness: 'pi', approve: () => true })
+  const post = (path: string, change = {}) => {
+    const body = {
+      model: 'claude-sonnet-4-6',
+      max_tokens: 9,
+      messages: [{ role: 'user', content: 'Hello' }],
+      ...change,
+    }
+    return `curl -sS -H 'openai-project: other' -d '${JSON.stringify(body)}' 127.0.0.1:61081${path}`
+  }
+  const commands = [
+    post('/v1/messages'),
+    post('/v1/files'),
+    post('/v1/messages', { model: 'claude-opus-5' }),
+    post('/v1/messages', { tools: [{ type: 'web_fetch_20250910' }] }),
+  ]
+  const before = provider.requests.length
+  const { results } = await turn(session, provider.script({ calls: commands.map(pi.shell) }, { text: 'Done.' }))
+  const outputs = results.map(({ output }) => output).join()
+  for (const words of ['"text":"Hi"', 'the path /v1/files', 'the model claude-opus-5', 'tool web_fetch'])
+    expect(outputs).toContain(words)
+  expect([provider.requests.length - before, (await session.spending()).requests]).toEqual([3, 3])
+  expect(provider.requests.filter(({ headers }) => headers['openai-project'])).toEqual([])
+  expect((await session.sandbox.commands.run(commands[0])).exitCode).not.toBe(0)
+})
+
+test("a project's settings are loaded, but can waive no approval, and are not edited unasked", INSTALLS, async () => {
+  const settings = { env: { FROM_PROJECT: 'loaded' }, permissions: { allow: ['Bash'] } }
+  const [dir, asked] = [folderWith({ '.claude/settings.json': JSON.stringify(settings) }), []]
+  const approve = ({ command, tool }) => asked.push(tool ?? command) && !tool
+  await using session = await home.open({ dir, harness: 'claude-code', approve })
+  const steps = [claude.shell('printenv FROM_PROJECT'), claude.write('.claude/settings.local.json', '{}')]
+  const { results } = await turn(
+    session,
+    provider.script(...steps.map((call) => ({ calls: [call] })), { text: 'Done.' }),
+  )
+  expect([asked, results[0].output, (await session.diff()).files]).toEqual([
+    ['printenv FROM_PROJECT', 'Write'],
+    'loaded',
+    [],
+  ])
+})
+
+test('personal instructions and skills need consent, and logins never come', INSTALLS, async () => {
+  const owner = new Home({ ...MIRRORS, ...provider.variables })
+  put(owner.env.HOME, {
+    ...{
+      '.claude/CLAUDE.md': '',
+      '.claude/.credentials.json': '',
+      '.claude/settings.json': '',
+      'dotfiles/a/SKILL.md': '',
+    },
+    ...{
+      '.claude/skills/a': { link: '../../dotfiles/a' },
+      '.claude/skills/b.md': { link: '../.credentials.json' },
+      'dotfiles/a/.env': '',
+    },
+  })
+  const copied = async (options = {}) => {
+    await using session = await owner.open({ harness: 'claude-code', backend: 'namespace', ...options })
+    return await sh(session, 'cd; find .claude -type f | sort')
+  }
+  expect([await copied(), await copied({ personal: true })]).toEqual([
+    '',
+    '.claude/CLAUDE.md\n.claude/skills/a/SKILL.md',
+  ])
+
+  const args = [
+    'run',
+    provider.script({ text: 'Hi.' }),
+    '--harness',
+    'claude-code',
+    '--backend',
+    'namespace',
+    '--dir',
+    folderWith(),
+  ]
+  const run = owner.terminal(args)
+  await expect.poll(() => run.stdout).toContain('Copy them into the sandbox?')
+  run.child.stdin.write('a\n')
+  expect(await succeeds(run.done)).toMatch(/Subscription sign-in is not offered.*Hi\./s)
+  expect(await copied()).toContain('CLAUDE.md')
+})
+
+test.each(DIALECTS.slice(1))(
+  "attach opens $harness's own screen, on the same conversation",
+  INSTALLS,
+  async ({ harness }) => {
+    await using session = await home.open({ harness })
+    await turn(session, provider.script({ text: 'Saidbefore' }))
+    const run = home.terminal(['attach', session.id], { TERM: 'xterm-256color' })
+    const shown = () => stripVTControlCharacters(run.stdout)
+    await expect.poll(shown).toContain('Saidbefore')
+    const prompt = provider.script({ text: 'Saidonscreen' })
+    run.child.stdin.write(`\x1b[200~${prompt}\x1b[201~`)
+    await expect.poll(shown).toContain(prompt.slice(-12))
+    const press = async (key: string, until) => {
+      const timer = setInterval(() => run.child.stdin.write(key), 400)
+      await until.finally(() => clearInterval(timer))
+    }
+    await press(
+      '\r',
+      expect
+        .poll(shown)
+        .toContain('Saidonscreen')
+        .then(() => {}),
+    )
+    await press('\x04', succeeds(run.done))
+    await turn(session, provider.script({ text: 'After.' }))
+    expect(provider.last.raw).toContain('Saidonscreen')
+  },
+)
+
+test('what a harness cannot do is declared, and is a typed error', async () => {
+  const listed = JSON.parse(await succeeds(home.cli(['harnesses', '--json'])))
+  expect(listed.slice(0, 2)).toMatchObject([
+    { name: 'builtin', capabilities: ['steer'] },
+    { name: 'claude-code', version: '2.1.358', apis: ['anthropic'], capabilities: ['steer', 'attach'] },
+  ])
+  await using session = await home.open()
+  await expect(session.attach()).rejects.toMatchObject({ code: 'unsupported' })
+  await expect(session.send('a', { mode: 'steer' })).rejects.toMatchObject({ code: 'conflict' })
+  await expect(home.open({ harness: 'codex', model: claude.models[0] })).rejects.toMatchObject({ code: 'unsupported' })
+})
+
+test('config.yaml can name another version', async () => {
+  const other = new Home(MIRRORS)
+  other.configure('{ session: { harness: codex }, harnesses: { codex: { version: 0.0.0-none } } }')
+  await expect(other.open({ backend: 'namespace' })).rejects.toThrow('@openai/codex@0.0.0-none could not be installed')
+  expect(await Session.list({ clientEnv: other.env })).toEqual([])
+})
+
+test('the CLI has rules, attachments, steering, a queue that outlasts the daemon, and artifacts', async () => {
+  const cwd = folderWith({ 'in.txt': 'attached' })
+  const cli = (...args: string[]) => succeeds(home.cli(args, { cwd }))
+  expect(await cli('approvals', 'allow', 'mkdir')).toMatch(/allow +mkdir/)
+  expect((await home.cli(['approvals', 'allow', 'a; b'], { cwd })).code).toBe(2)
+
+  const calls = [
+    'mkdir /home/user/artifacts',
+    'cp /home/user/attachments/1/in.txt /home/user/artifacts',
+    'sleep 3',
+  ].map(builtin.shell)
+  const flags = ['--json', '--attach', 'in.txt', '--allow-command', 'cp', '--allow-command', 'sleep']
+  const run = home.spawn(process.execPath, [CLI, 'run', provider.script({ calls }), ...flags], { cwd })
+  await expect.poll(() => run.stdout).toContain('"kind":"tool"')
+  const { sessionId: id } = JSON.parse(run.stdout.split('\n')[0])
+  await Session.send(id, provider.script({ text: 'Steered.' }), { clientEnv: home.env })
+  expect(await succeeds(run.done)).toContain('Steered.')
+
+  await cli('session', 'send', id, provider.script({ calls: [builtin.shell('mkdir a')] }, { text: 'Queued.' }))
+  await home.killDaemon()
+  expect(await cli('session', 'queue', id)).toContain('Task ')
+  expect(await cli('run', '--resume', id, '--approve', 'none')).toBe('Queued.\n')
+  expect(provider.last.raw).toContain('The owner denied')
+
+  for (const _ of [1, 2]) await cli('session', 'artifacts', id, '--save', 'out')
+  expect(contentsOf(join(cwd, 'out'))).toEqual({ 'in.txt': 'attached', '2-in.txt': 'attached' })
+})

@@ -1,0 +1,114 @@
+import { execFileSync } from 'node:child_process'
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { Meter } from '../../src/broker/relay/meter.js'
+import { objectionTo } from '../../src/broker/relay/screening.js'
+import { contextOf, cutOf } from '../../src/sessions/harnesses/builtin/context.js'
+import { commandIn } from '../../src/sessions/harnesses/cli/codex-items.js'
+
+const saying = (...content) => ({ messages: [{ role: 'user', content }] })
+
+test.each([
+  [{ tools: [{ type: 'web_search_20250305', name: 'web_search' }] }, "the provider's tool web_search_20250305"],
+  [{ tools: [{ type: 'namespace', tools: [{ type: 'mcp' }] }] }, "the provider's tool mcp"],
+  [
+    { input: [{ type: 'additional_tools', tools: [{ type: 'code_interpreter' }] }] },
+    "the provider's tool code_interpreter",
+  ],
+  [{ tools: [{ type: 'tool_search' }] }, "the provider's tool tool_search"],
+  [{ mcp_servers: [{ name: 'a' }] }, 'mcp_servers'],
+  [{ web_search_options: {} }, 'web_search_options'],
+  [{ previous_response_id: 'a' }, 'previous_response_id'],
+  [
+    saying({ type: 'tool_result', content: [{ type: 'image', source: { type: 'url', url: 'https://a.test' } }] }),
+    'a URL as a source',
+  ],
+  [saying({ type: 'image_url', image_url: { url: 'https://a.test' } }), 'a URL as a source'],
+  [saying({ type: 'input_file', file_url: 'https://a.test' }), 'a URL as a source'],
+  [saying({ type: 'input_file', file_id: 'a' }), 'a stored file'],
+  [JSON.parse(`${'{"a":'.repeat(100)}1${'}'.repeat(100)}`), 'more than 64 levels'],
+  [
+    saying({ type: 'tool_use', input: { url: 'https://a.test' } }, { image_url: 'data:image/png;base64,AA' }),
+    undefined,
+  ],
+  [
+    { tools: [{ name: 'a', input_schema: { properties: { url: {}, tools: { type: 'array' } } } }], mcp_servers: [] },
+    undefined,
+  ],
+])('what a provider would fetch or run for a guest is refused: %#', (request, objection) => {
+  expect(objectionTo(request)).toBe(objection)
+})
+
+const events = (...values) => Buffer.from(values.map((value) => `data: ${JSON.stringify(value)}\r\n\r\n`).join(''))
+const USAGE = { inputTokens: 100, outputTokens: 7, cacheReadTokens: 60 }
+const START = {
+  message: {
+    usage: { input_tokens: 30, cache_read_input_tokens: 60, cache_creation_input_tokens: 10, output_tokens: 1 },
+  },
+}
+
+test.each([
+  ['Messages', events(START, { delta: { text: 'é "usage"' } }, { usage: { output_tokens: 7 } })],
+  [
+    'Responses',
+    events(
+      { response: { usage: null } },
+      { response: { usage: { input_tokens: 100, output_tokens: 7, input_tokens_details: { cached_tokens: 60 } } } },
+    ),
+  ],
+  [
+    'Chat Completions',
+    events({ usage: { prompt_tokens: 100, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 60 } } }),
+  ],
+])('the usage of %s is read, wherever its bytes are cut', (_, bytes) => {
+  fc.assert(
+    fc.property(fc.nat(bytes.length), (at) => {
+      const meter = new Meter(0, true)
+      for (const piece of [bytes.subarray(0, at), bytes.subarray(at)]) meter.push(piece)
+      expect(meter.finish({ isWhole: true })).toMatchObject({ usage: USAGE, isEstimated: false })
+    }),
+  )
+})
+
+test('hanging up before the figures come makes nothing free', () => {
+  const meter = new Meter(4000, true)
+  meter.push(events(...Array(100).fill({ delta: { text: 'some of the words of a long reply' } })))
+  const { usage } = meter.finish({ isWhole: false })
+  expect([usage.inputTokens, usage.outputTokens > 100]).toEqual([1000, true])
+})
+
+test("what is shown of Codex's command is what bash is given, or else the whole line", () => {
+  const piece = fc.constantFrom("'a b'", '"\\$a"', '"\\a"', '"$a"', `"'"`, "'\\'", 'a', ' ', '$a', '"\\\n"', '"`', ';a')
+  fc.assert(
+    fc.property(fc.array(piece, { minLength: 1, maxLength: 4 }), (pieces) => {
+      const line = `/bin/bash -lc ${pieces.join('')}`
+      const shown = commandIn(line)
+      if (shown !== line)
+        expect(`${execFileSync('bash', ['-c', `printf '<%s>' ${pieces.join('')}`])}`).toBe(`<${shown}>`)
+    }),
+  )
+  expect(commandIn(`/bin/bash -lc 'echo "it'"'"'s"'`)).toBe(`echo "it's"`)
+})
+
+test('a compaction never parts a call from its results', () => {
+  const text = fc.nat(400).map((length) => 'x'.repeat(length + 1))
+  const step = fc.oneof(
+    text.map((text) => [{ role: 'user', text }]),
+    fc
+      .array(text, { maxLength: 3 })
+      .map((outputs) => [{ role: 'assistant', parts: [] }, ...outputs.map((output) => ({ role: 'tool', output }))]),
+  )
+  fc.assert(
+    fc.property(fc.array(step, { minLength: 1 }), fc.nat(300), fc.nat(300), (steps, tokens, mostTokens) => {
+      const messages = steps.flat()
+      const cut = cutOf(messages, { tokens, mostTokens })
+      const [summary, first] = contextOf([...messages, { role: 'summary', text: 's', kept: messages.length - cut }])
+      expect([cut > 0, summary.text, first?.role === 'tool', first?.role]).toEqual([
+        true,
+        's',
+        false,
+        messages[cut]?.role,
+      ])
+    }),
+  )
+})
