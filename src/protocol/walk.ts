@@ -1,5 +1,6 @@
-import { type Dirent, readdirSync, readFileSync } from 'node:fs'
+import { type Dirent, lstatSync, readdirSync, readFileSync } from 'node:fs'
 import ignore, { type Ignore } from 'ignore'
+import { ancestorsOf } from './workspace.js'
 
 export interface WalkOptions {
   /** Passes over a file, or a folder with all that is in it. */
@@ -50,6 +51,32 @@ export function* walk(
   }
 
   yield* visit('', [{ prefix: '', text: outer.join('\n') }])
+}
+
+/** Tells whether `walk` would pass over a file as ignored. Neither it nor its folders need exist. */
+export function ignoreTest(root: string, outer: string[]): (path: string) => boolean {
+  const top = withOwnRules(root, '', [{ prefix: '', text: outer.join('\n') }])
+  const folders = new Map<string, Rules[] | 'ignored'>()
+  return (path) => {
+    let rules = top
+    for (const prefix of ancestorsOf(path).map((folder) => `${folder}/`)) {
+      const inner = folders.get(prefix) ?? (isIgnored(prefix, rules) ? 'ignored' : withOwnRules(root, prefix, rules))
+      folders.set(prefix, inner)
+      if (inner === 'ignored') return true
+      rules = inner
+    }
+    return isIgnored(path, rules)
+  }
+}
+
+function withOwnRules(root: string, prefix: string, inherited: Rules[]): Rules[] {
+  const file = `${root}/${prefix}.gitignore`
+  try {
+    return lstatSync(file).isFile() ? [{ prefix, text: readFileSync(file, 'utf8') }, ...inherited] : inherited
+  } catch {
+    // As for git, one that cannot be read has no rules.
+    return inherited
+  }
 }
 
 /** A matcher for patterns in the syntax of .gitignore. */

@@ -1,8 +1,7 @@
 import * as fs from 'node:fs'
 import { join } from 'node:path'
-import { HutchError } from '../../protocol/errors.js'
-import { inline } from '../../protocol/plain-text.js'
-import { ancestorsOf, MODES } from '../../protocol/workspace.js'
+import type { HutchError } from '../errors.js'
+import { ancestorsOf, MODES } from '../workspace.js'
 import type { Version } from './reconcile.js'
 
 interface Step {
@@ -15,9 +14,12 @@ interface Step {
 
 export const lstat = (path: string): fs.Stats | undefined => fs.lstatSync(path, { throwIfNoEntry: false })
 
-export function unsafePath(path: string, problem: string): HutchError {
-  const message = `Nothing was applied. ${inline(path)} is refused: ${problem}.`
-  return new HutchError('unsafe_path', message, 'Remove or rename it in the sandbox, then apply again.')
+/** What differs between merging into the owner's folder and into a workspace. */
+export interface Terms {
+  /** Whether a file that is replaced is given back to whoever owned it. */
+  keepsOwners: boolean
+  unsafePath(path: string, problem: string): HutchError
+  raced(path: string): HutchError
 }
 
 /**
@@ -30,12 +32,17 @@ export class Transaction implements Disposable {
   #staging: string | undefined
   #count = 0
 
-  constructor(private readonly root: string) {}
+  constructor(
+    private readonly root: string,
+    private readonly terms: Terms,
+  ) {}
 
   /** Plans for `path` to become `version`. */
   set(path: string, version: Version, seen: fs.Stats | undefined): void {
     const staged = version ? this.#aside() : undefined
-    if (version && staged) write(staged, version, seen?.isFile() ? seen : undefined)
+    const old = seen?.isFile() ? seen : undefined
+    if (version && staged) write(staged, version, old)
+    if (staged && old && this.terms.keepsOwners) fs.lchownSync(staged, old.uid, old.gid)
     this.#steps.push({ path, seen, staged })
   }
 
@@ -60,7 +67,8 @@ export class Transaction implements Disposable {
 
   #takeOut({ path, seen }: Step): void {
     const now = lstat(join(this.root, path))
-    if (now?.ino !== seen?.ino || now?.mtimeMs !== seen?.mtimeMs || now?.size !== seen?.size) throw raced(path)
+    if (now?.ino !== seen?.ino || now?.mtimeMs !== seen?.mtimeMs || now?.size !== seen?.size)
+      throw this.terms.raced(path)
     this.#move(join(this.root, path), this.#aside())
   }
 
@@ -68,7 +76,7 @@ export class Transaction implements Disposable {
     // Checked again here, since on a volume that ignores case a link of this very diff may be in the way.
     for (const folder of ancestorsOf(path).map((name) => join(this.root, name))) {
       const stat = lstat(folder)
-      if (stat && !stat.isDirectory()) throw unsafePath(path, 'it passes through a symlink or a file')
+      if (stat && !stat.isDirectory()) throw this.terms.unsafePath(path, 'it passes through a symlink or a file')
       if (stat) continue
       fs.mkdirSync(folder)
       this.#undo.push(() => fs.rmdirSync(folder))
@@ -76,7 +84,7 @@ export class Transaction implements Disposable {
     const target = join(this.root, path)
     const obstacle = lstat(target)
     if (obstacle?.isDirectory() && filesUnder(target).length === 0) this.#move(target, this.#aside())
-    else if (obstacle) throw raced(path)
+    else if (obstacle) throw this.terms.raced(path)
     this.#move(staged, target)
   }
 
@@ -112,7 +120,7 @@ export function filesUnder(folder: string): string[] {
     )
 }
 
-/** A file that is replaced keeps its owner and permissions. The sandbox decides only whether it is executable. */
+/** A file that is replaced keeps its permissions. The other side decides only whether it is executable. */
 function write(path: string, { mode, bytes }: NonNullable<Version>, old: fs.Stats | undefined): void {
   if (mode === MODES.symlink) {
     fs.symlinkSync(bytes, path)
@@ -124,12 +132,4 @@ function write(path: string, { mode, bytes }: NonNullable<Version>, old: fs.Stat
   const permissions = old.mode & 0o777
   const changed = executable ? permissions | ((permissions & 0o444) >> 2) : permissions & ~0o111
   fs.chmodSync(path, executable === ((permissions & 0o100) !== 0) ? permissions : changed)
-  if (process.getuid?.() === 0) fs.chownSync(path, old.uid, old.gid)
 }
-
-const raced = (path: string): HutchError =>
-  new HutchError(
-    'conflict',
-    `Nothing was applied. ${inline(path)} changed during the apply, or differs from another name only in case.`,
-    'Apply again.',
-  )
