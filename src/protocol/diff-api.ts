@@ -1,5 +1,6 @@
 // A session's changes, in the HTTP API. Clients import only the types.
 import * as z from 'zod'
+import { MAX_MESSAGE_CHARACTERS, MAX_NAME_CHARACTERS, MAX_TIME } from './git/limits.js'
 import { leftOutSchema } from './schemas.js'
 import { MODES } from './workspace.js'
 
@@ -37,3 +38,32 @@ export const diffSchema = z.object({
   leftOut: z.array(leftOutSchema),
 })
 export type Diff = z.output<typeof diffSchema>
+
+const signatureSchema = z.object({
+  name: z.string().max(MAX_NAME_CHARACTERS),
+  email: z.string().max(MAX_NAME_CHARACTERS),
+  /** In seconds. */
+  time: z.number().int().min(0).max(MAX_TIME),
+  zone: z.string().regex(/^[+-]\d{4}$/),
+})
+export type Signature = z.output<typeof signatureSchema>
+
+export const agentCommitSchema = z.object({
+  author: signatureSchema,
+  committer: signatureSchema,
+  message: z.string().max(MAX_MESSAGE_CHARACTERS),
+  /** Whether it was made with no change at all. */
+  isEmpty: z.boolean(),
+})
+export type AgentCommit = z.output<typeof agentCommitSchema>
+
+/** Oldest first, each commit followed by its changes. */
+export const commitPartSchema = z.union([z.object({ commit: agentCommitSchema }), changeContentSchema])
+export type CommitPart = z.output<typeof commitPartSchema>
+
+export const commitsEndSchema = z.object({
+  /** HEAD of the owner's repository when the baseline was copied or last synced. */
+  base: z.string().optional(),
+  notice: z.string().optional(),
+})
+export type CommitsEnd = z.output<typeof commitsEndSchema>

@@ -1,6 +1,8 @@
 // The shapes that both the channel and the HTTP API carry.
 import * as z from 'zod'
 import { ERROR_CODES } from './errors.js'
+import { isPlainBranch, MAX_HISTORY } from './git/limits.js'
+import { OBJECT_FORMATS, OBJECT_ID, OBJECT_TYPES } from './git/objects.js'
 import { MAX_PATH_BYTES, MAX_WITHHELD } from './workspace.js'
 
 export const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000
@@ -44,11 +46,7 @@ export const envsSchema = z
 /** 0 is no timeout. */
 export const timeoutSchema = z.number().int().nonnegative().max(MAX_TIMEOUT_MS)
 
-/** The head of a file of a source copy. `mode` is that of `lstat`. */
-const sourceFileSchema = z.object({
-  path: z.string().max(MAX_PATH_BYTES),
-  mode: z.number().int().nonnegative(),
-})
+export const objectIdSchema = z.string().regex(OBJECT_ID)
 
 /** What the guest must know about a source copy, beyond its files. */
 export const sourceContextSchema = z.object({
@@ -59,7 +57,50 @@ export const sourceContextSchema = z.object({
 })
 export type SourceContext = z.output<typeof sourceContextSchema>
 
-export const sourcePartSchema = z.union([sourceFileSchema, sourceContextSchema])
+/** `tips` are the commits of the owner's files, oldest first: one for the copy and one for each sync. An old copy names none. */
+export type GuestContext = SourceContext & { tips?: string[] }
+
+/** How a folder was copied, which a sync repeats. */
+export const sourceSettingsSchema = z.object({
+  include: z.array(z.string()),
+  history: z.object({
+    commits: z.number().int().min(0).max(MAX_HISTORY.commits),
+    sizeMiB: z.number().min(0).max(MAX_HISTORY.sizeMiB),
+  }),
+  /** Of the guest's repository. */
+  format: z.enum(OBJECT_FORMATS),
+})
+export type SourceSettings = z.output<typeof sourceSettingsSchema>
+
+/** The head of a file. `mode` is that of `lstat`. */
+export const sourceFileSchema = z.object({ path: z.string().max(MAX_PATH_BYTES), mode: z.number().int().nonnegative() })
+
+export type SourceFile = z.output<typeof sourceFileSchema>
+
+/** The head of an object of the history. A commit names the one that it stands for, and whether its parents are cut off. */
+export const sourceObjectSchema = z.object({
+  object: z.enum(OBJECT_TYPES),
+  original: objectIdSchema.optional(),
+  shallow: z.boolean().optional(),
+})
+export type ObjectHead = z.output<typeof sourceObjectSchema>
+
+export const sourceEndSchema = sourceContextSchema.extend({
+  /** HEAD of the owner's repository. */
+  commit: objectIdSchema.optional(),
+  branch: z.string().refine(isPlainBranch).optional(),
+  /** The newest of the owner's commits that the guest has been given, now or before. */
+  head: objectIdSchema.optional(),
+})
+export type SourceEnd = z.output<typeof sourceEndSchema>
+
+/** The settings come first, then files, then objects, and the end last. */
+export const sourcePartSchema = z.union([
+  sourceFileSchema,
+  sourceObjectSchema,
+  sourceEndSchema,
+  z.object({ settings: sourceSettingsSchema }),
+])
 export type SourcePart = z.output<typeof sourcePartSchema>
 
 /** A file that was not copied, one way or the other. */

@@ -1,4 +1,5 @@
 import { violation } from '../protocol/frames.js'
+import { MAX_LINK_BYTES } from '../protocol/git/limits.js'
 import { inline } from '../protocol/plain-text.js'
 import type { LeftOut } from '../protocol/schemas.js'
 import { MAX_TREE_FILES, MODES, pathProblem, requireTreeSize } from '../protocol/workspace.js'
@@ -6,7 +7,6 @@ import type { Sandbox } from '../sandboxes/sandbox.js'
 import { FileBatch, type Trees } from './trees.js'
 
 const MAX_LEFT_OUT = 1000
-const MAX_LINK_BYTES = 4095
 
 /**
  * Brings the host's picture of the workspace up to date, and returns the files that cannot come back. What the guest
@@ -59,7 +59,7 @@ export async function captureWorkspace(sandbox: Sandbox, trees: Trees, signal: A
   return leftOut
 }
 
-function requireLinkTarget(target: Buffer): void {
+export function requireLinkTarget(target: Buffer): void {
   if (target.length === 0 || target.length > MAX_LINK_BYTES || target.includes(0)) {
     throw violation('a symlink that cannot exist')
   }

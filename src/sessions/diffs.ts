@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises'
-import type { Change, Diff, FileChange, FileVersion } from '../protocol/diff-api.js'
+import type { Change, ChangeContent, Diff, FileChange, FileVersion } from '../protocol/diff-api.js'
 import { HutchError } from '../protocol/errors.js'
+import type { Packet } from '../protocol/packets.js'
 import { MODES } from '../protocol/workspace.js'
 import { type Blobs, sha256 } from '../store/blobs.js'
 import type { Database } from '../store/database.js'
@@ -67,7 +68,24 @@ export class Diffs {
   }
 
   markApplied(id: string): void {
-    this.trees.advanceBaseline(this.pending(id))
+    const changes = this.pending(id)
+    this.db.transaction(() => {
+      this.trees.advanceBaseline(changes)
+      for (const { path } of changes)
+        this.db.run('INSERT OR IGNORE INTO applied_paths VALUES (?, ?)', this.sessionId, path)
+    })
+  }
+
+  appliedPaths(): string[] {
+    const rows = this.db.all<{ path: string }>('SELECT path FROM applied_paths WHERE session_id = ?', this.sessionId)
+    return rows.map(({ path }) => path)
+  }
+
+  /** A change with the bytes of both versions. */
+  content(change: Change): Packet<ChangeContent> {
+    const [before, after] = [this.side(change.before), this.side(change.after)]
+    const body = Buffer.concat([before, after].flatMap((side) => (side ? [side.bytes] : [])))
+    return { head: { ...change, beforeBytes: before?.bytes.length ?? 0 }, body }
   }
 
   side(version: FileVersion | null): Side {

@@ -75,7 +75,24 @@ export class Trees {
     return this.db.get<FileVersion>(sql, this.sessionId, path) ?? null
   }
 
-  advanceBaseline(changes: Change[]): void {
+  /** Sorted by path. */
+  baseline(): [path: string, mode: Mode, hash: string][] {
+    const sql = `SELECT json_array(path, mode, hash) AS json FROM trees WHERE session_id = ? AND tree = 'baseline' ORDER BY path`
+    return this.db.documents(sql, this.sessionId)
+  }
+
+  /** Advances the baseline by changes that came from the owner. The next capture looks at each of them. */
+  rebase(changes: Pick<Change, 'path' | 'after'>[]): void {
+    this.db.transaction(() => {
+      this.advanceBaseline(changes)
+      for (const { path } of changes) {
+        this.forget(path)
+        this.db.run(`INSERT OR REPLACE INTO stamps VALUES (?, ?, '')`, this.sessionId, path)
+      }
+    })
+  }
+
+  advanceBaseline(changes: Pick<Change, 'path' | 'after'>[]): void {
     this.db.transaction(() => {
       for (const { path, after } of changes) {
         if (!after) this.#remove('baseline', path)

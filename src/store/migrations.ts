@@ -150,4 +150,29 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (project, dir, prefix)
   ) STRICT;
   `,
+  `
+  -- How a session's folder was copied. sync_id is the last sync that the baseline has had.
+  CREATE TABLE sources (
+    session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    sync_id TEXT,
+    json TEXT NOT NULL
+  ) STRICT;
+
+  -- What each sync did to the baseline, so that it can follow a disk that was rewound. They form a tree.
+  CREATE TABLE syncs (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    parent_id TEXT,
+    origin TEXT NOT NULL,
+    changes TEXT NOT NULL,
+    PRIMARY KEY (session_id, id)
+  ) STRICT;
+
+  -- Where the baseline may have bytes that the guest's repository was never given.
+  CREATE TABLE applied_paths (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    PRIMARY KEY (session_id, path)
+  ) STRICT, WITHOUT ROWID;
+  `,
 ]

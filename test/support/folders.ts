@@ -63,3 +63,14 @@ export const PNG = Buffer.from(
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==',
   'base64',
 )
+
+/** Writes and commits files, and deletes those that are null. Returns the commit's id. */
+export function commit(root: string, message: string, files: Record<string, Entry | null>): string {
+  for (const [path, entry] of Object.entries(files)) {
+    if (entry === null) fs.rmSync(join(root, path))
+    else put(root, { [path]: entry })
+  }
+  git(root, 'add', '--force', '--', ...Object.keys(files))
+  git(root, 'commit', '-m', message)
+  return git(root, 'rev-parse', 'HEAD').trim()
+}

@@ -8,6 +8,7 @@ import { Peer } from '../../src/protocol/peer.js'
 import { Capacity } from '../../src/sandboxes/capacity.js'
 import { SandboxFactory } from '../../src/sandboxes/factory.js'
 import { Sandboxes } from '../../src/sandboxes/sandboxes.js'
+import { encodeAgentCommit } from '../../src/sdk/folder/branch/work.js'
 import { Sessions } from '../../src/sessions/sessions.js'
 import { readConfig } from '../../src/store/config.js'
 import { Database } from '../../src/store/database.js'
@@ -154,4 +155,39 @@ test.each([
       ),
   }))
   await expect(session.diff(signal)).rejects.toMatchObject({ code: 'protocol_error' })
+})
+
+const signature = { name: 'A', email: 'a@hutch.invalid', time: 1, zone: '+0000' }
+const aCommit = { commit: { author: signature, committer: signature, message: '', isEmpty: false } }
+const aChange = { path: 'a', before: null, after: '100644', beforeBytes: 0 }
+
+test.each([
+  ['a path in .git', [aCommit, { ...aChange, path: 'x/.Git/config' }], 'protocol_error'],
+  ['a path that leaves', [aCommit, { ...aChange, path: '../a' }], 'protocol_error'],
+  ['a submodule', [aCommit, { ...aChange, after: '160000' }], 'protocol_error'],
+  ['bytes of no file', [aCommit, { ...aChange, beforeBytes: 1 }], 'protocol_error'],
+  ['a change without a commit', [aChange], 'protocol_error'],
+  [
+    'a header in a date',
+    [{ commit: { ...aCommit.commit, author: { ...signature, zone: '+0000\nparent' } } }],
+    'protocol_error',
+  ],
+  ['too many commits', Array(1001).fill(aCommit), 'limit_exceeded'],
+])('a guest that sends %s gets no branch', async (_, parts, code) => {
+  const { session } = await sessionWith(() => ({
+    'workspace.capture': () => null,
+    async 'workspace.commits'(_, { send }) {
+      for (const part of parts) await send(part, Buffer.from('x'))
+      return {}
+    },
+  }))
+  const { id } = await session.diff(signal)
+  await expect(session.workspace.commits(id, async () => {}, signal)).rejects.toMatchObject({ code })
+})
+
+test("a guest's name cannot add a header to a commit", () => {
+  const author = { ...signature, name: 'A <b> 1 +0000\nparent 0', email: 'c>\n\0\x1b[2J' }
+  expect(`${encodeAgentCommit({ ...aCommit.commit, author, message: 'm\0' }, 't', [])}`).toBe(
+    'tree t\nauthor A b 1 +0000parent 0 <c> 1 +0000\ncommitter A <a@hutch.invalid> 1 +0000\n\nm\n',
+  )
 })

@@ -81,7 +81,7 @@ test('the copy has the files as they stand, with modes and links, in a clean rep
       .join('\n'),
   )
   expect(await sh(session, 'git fsck --strict; git status --short; git log --format=%s; git remote')).toBe(
-    'The folder as it was copied in',
+    'Uncommitted changes in the folder as it was copied in\nFirst',
   )
   expect(session.leftOut).toEqual([{ path: '.env', reason: 'it looks like a secret' }])
   expect(notices).toContainEqual(expect.stringMatching(/secret: \.env\. .*--include/))

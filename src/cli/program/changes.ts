@@ -15,7 +15,15 @@ export function declareChangeCommands(program: Command): void {
     .description("bring a session's changes into its folder")
     .argument('<session>')
     .option('-y, --yes', 'do not ask')
+    .option('--branch <name>', "make a new branch with the agent's commits, and leave the folder's files alone")
     .option('--diff <id>', 'refuse unless the changes are exactly those that "diff --json" gave this id')
     .addOption(json())
     .action(async (id, flags) => (await import('../commands/apply.js')).apply(id, flags))
+
+  program
+    .command('sync')
+    .description("merge what has changed in a session's folder into the session")
+    .argument('<session>')
+    .addOption(json())
+    .action(async (id, flags) => (await import('../commands/sync.js')).sync(id, flags))
 }

@@ -6,6 +6,7 @@ import { walk } from '../../protocol/walk.js'
 import { SOURCE_CONTEXT_FILE, WORKSPACE } from '../../protocol/workspace.js'
 import { hasAttribute, mount } from '../linux.js'
 import { ACCOUNTS } from '../users.js'
+import { readSynced } from './synced.js'
 import { type Opening, STATE, type Workspace } from './workspace.js'
 
 const SOURCE = '/run/source'
@@ -30,7 +31,7 @@ export function mountOverlay(sourceDevice: string, flags: number, { replaces }: 
   )
   return {
     // It is read from beneath the overlay, where nothing in the workspace can change it.
-    context: JSON.parse(fs.readFileSync(`${SOURCE}/${SOURCE_CONTEXT_FILE}`, 'utf8')),
+    context: readSynced()?.context ?? JSON.parse(fs.readFileSync(`${SOURCE}/${SOURCE_CONTEXT_FILE}`, 'utf8')),
     survey() {
       const isUntouched = untouchedTest()
       return { isUntouched, sourcePaths: walk(SOURCE, { skip: isUntouched, all: true }), stamps: [] }

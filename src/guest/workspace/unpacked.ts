@@ -4,7 +4,7 @@ import { dirname } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { decodePackets, type Packet } from '../../protocol/packets.js'
 import { PartFile } from '../../protocol/part-file.js'
-import type { SourceContext } from '../../protocol/schemas.js'
+import type { GuestContext } from '../../protocol/schemas.js'
 import {
   type ArchivedFile,
   ancestorsOf,
@@ -14,12 +14,13 @@ import {
   WORKSPACE,
 } from '../../protocol/workspace.js'
 import { asUser } from '../users.js'
+import { readSynced } from './synced.js'
 import { type Opening, SETTLE_MS, STATE, stampOf, type Workspace } from './workspace.js'
 
 const RECORD = `${STATE}/source.json`
 
 interface SourceRecord {
-  context: SourceContext
+  context: GuestContext
   stamps: [path: string, stamp: string][]
 }
 
@@ -28,7 +29,10 @@ export async function unpackSource(archive: string, { replaces }: Opening): Prom
   if (replaces) removeSource()
   if (!fs.existsSync(RECORD)) await unpack(archive)
   const { context, stamps } = readRecord()
-  return { context, survey: () => ({ isUntouched: () => false, sourcePaths: stamps.map(([path]) => path), stamps }) }
+  return {
+    context: readSynced()?.context ?? context,
+    survey: () => ({ isUntouched: () => false, sourcePaths: stamps.map(([path]) => path), stamps }),
+  }
 }
 
 const readRecord = (): SourceRecord => JSON.parse(fs.readFileSync(RECORD, 'utf8'))

@@ -1,5 +1,5 @@
 import type { Stats } from 'node:fs'
-import type { SourceContext } from '../../protocol/schemas.js'
+import type { GuestContext } from '../../protocol/schemas.js'
 
 /** The agent's own folder on the sandbox's disk. */
 export const STATE = '/var/lib/hutch'
@@ -14,7 +14,7 @@ export interface Opening {
 
 /** A session's copy of the source, and what can be told of its changes without reading it. */
 export interface Workspace {
-  context: SourceContext
+  context: GuestContext
   /** Make one for each look. */
   survey(): {
     /** Whether a path, with all that is under it, is certain to be as in the source. */

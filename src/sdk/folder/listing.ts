@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { HutchError } from '../../protocol/errors.js'
 import { type WalkOptions, walk } from '../../protocol/walk.js'
 import { ancestorsOf, requireTreeSize } from '../../protocol/workspace.js'
-import { git } from './git.js'
+import { complaintOf, git } from './git.js'
 
 /**
  * The paths that make up the project in `root`. In a repository git decides: tracked files, and untracked ones that
@@ -34,7 +34,7 @@ async function askGit(root: string): Promise<string[] | undefined> {
   if (!top) return undefined
   // Walking the folder instead would copy in what the repository ignores.
   const listing = await git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard').catch((error) => {
-    const reason = (error as { stderr?: string }).stderr?.trim() || HutchError.from(error).message
+    const reason = complaintOf(error)
     throw new HutchError('io_error', `git cannot list the files of ${root}: ${reason}`, 'Make "git status" work there.')
   })
   // To a repository that ignores it, a folder is empty. It is a plain folder, then.

@@ -1,9 +1,17 @@
 // A session's files on their way in and out. The client reads and writes the owner's folder; the daemon never does.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
-import { type ChangeContent, changeContentSchema, diffSchema } from '../../protocol/diff-api.js'
+import {
+  type ChangeContent,
+  type CommitPart,
+  changeContentSchema,
+  commitPartSchema,
+  commitsEndSchema,
+  diffSchema,
+} from '../../protocol/diff-api.js'
 import { PACKETS_TYPE } from '../../protocol/packets.js'
-import { errorSchema, sourcePartSchema } from '../../protocol/schemas.js'
+import { errorSchema, objectIdSchema, sourcePartSchema } from '../../protocol/schemas.js'
+import { baselineSchema, syncPartSchema, syncResultSchema } from '../../protocol/sync-api.js'
 import { MAX_FILE_BYTES } from '../../protocol/workspace.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, packetsIn, router } from '../http.js'
@@ -11,6 +19,8 @@ import { answersStream, stream } from '../streams.js'
 import { ownSession } from './sessions.js'
 
 const ofDiff = { params: byId.extend({ diffId: z.string().max(100) }) }
+
+const SOURCE_LIMITS = { headBytes: 4 * 1024 * 1024, bodyBytes: MAX_FILE_BYTES }
 
 export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
   const app = router()
@@ -23,9 +33,41 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
       responses: answersNothing,
     }),
     async (c) => {
-      const files = packetsIn(c, sourcePartSchema, { headBytes: 4 * 1024 * 1024, bodyBytes: MAX_FILE_BYTES })
+      const files = packetsIn(c, sourcePartSchema, SOURCE_LIMITS)
       await ownSession(sessions, c).load(files, clientSignal(c))
       return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/baseline',
+      request: { params: byId },
+      responses: answersJson('What the session has of the folder, for a sync.', baselineSchema),
+    }),
+    async (c) => {
+      const session = ownSession(sessions, c)
+      return c.json(await session.betweenTurns(() => session.workspace.baseline(clientSignal(c))))
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/syncs',
+      summary: "Merge the folder's changes since a baseline into the workspace",
+      request: {
+        params: byId,
+        query: z.object({ since: z.string().max(100) }),
+        body: { content: { [PACKETS_TYPE]: { schema: syncPartSchema } } },
+      },
+      responses: answersJson('What was brought in.', syncResultSchema),
+    }),
+    async (c) => {
+      const session = ownSession(sessions, c)
+      const [{ since }, parts] = [c.req.valid('query'), packetsIn(c, syncPartSchema, SOURCE_LIMITS)]
+      return c.json(await session.betweenTurns(() => session.workspace.sync(since, parts, clientSignal(c))))
     },
   )
 
@@ -51,11 +93,43 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
         const { diffId } = c.req.valid('param')
         const { diffs } = ownSession(sessions, c).workspace
         for (const change of diffs.pending(diffId)) {
-          const [before, after] = [diffs.side(change.before), diffs.side(change.after)]
-          const bytes = Buffer.concat([before, after].flatMap((side) => (side ? [side.bytes] : [])))
-          await send({ ...change, beforeBytes: before?.bytes.length ?? 0 }, bytes)
+          const { head, body } = diffs.content(change)
+          await send(head, body)
         }
       }),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/sessions/{id}/diffs/{diffId}/commits',
+      request: ofDiff,
+      responses: answersStream(
+        "The guest's own commits, each followed by its changes.",
+        commitPartSchema,
+        commitsEndSchema,
+      ),
+    }),
+    (c) =>
+      stream<CommitPart>(c, ({ send, signal }) =>
+        ownSession(sessions, c).workspace.commits(c.req.valid('param').diffId, send, signal),
+      ),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sessions/{id}/diffs/{diffId}/branched',
+      description: 'Records that the client made a branch of this diff. The baseline stays, as the folder does.',
+      request: { ...ofDiff, body: jsonBody(z.strictObject({ branch: z.string().max(1024), tip: objectIdSchema })) },
+      responses: answersNothing,
+    }),
+    (c) => {
+      const { sandbox, info } = ownSession(sessions, c)
+      const detail = { dir: info.dir, ...c.req.valid('json') }
+      sandbox.audit({ kind: 'apply', target: c.req.valid('param').diffId, verdict: 'allowed', rule: 'owner', detail })
+      return c.body(null, 204)
+    },
   )
 
   app.openapi(
