@@ -1,8 +1,8 @@
 // The shapes that both the channel and the HTTP API carry.
 import * as z from 'zod'
 import { ERROR_CODES } from './errors.js'
-import { isPlainBranch, MAX_HISTORY } from './git/limits.js'
-import { OBJECT_FORMATS, OBJECT_ID, OBJECT_TYPES } from './git/objects.js'
+import { MAX_HISTORY } from './git/limits.js'
+import { isPlainBranch, OBJECT_FORMATS, OBJECT_ID, OBJECT_TYPES } from './git/names.js'
 import { MAX_PATH_BYTES, MAX_WITHHELD } from './workspace.js'
 
 export const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000

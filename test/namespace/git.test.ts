@@ -201,6 +201,25 @@ describe('sync', () => {
     ])
   })
 
+  test('and a branch work without git in the guest, whose repository catches up once it has git', async () => {
+    const dir = repositoryWith({ a: '1\n' })
+    await using session = await open(dir)
+    await sh(session, 'mv /usr/bin/git /usr/bin/hidden', { user: 'root' })
+    await sh(session, 'touch mine')
+    commit(dir, 'Second', { a: '2\n' })
+    expect([(await session.sync()).notices, await sh(session, 'cat a')]).toEqual([[], '2'])
+    expect(await session.apply({ branch: 'b' })).toMatchObject({
+      base: headOf(dir),
+      commits: { length: 1 },
+      notices: [],
+    })
+
+    await sh(session, 'mv /usr/bin/hidden /usr/bin/git', { user: 'root' })
+    const third = commit(dir, 'Third', { b: '' })
+    await session.sync()
+    expect(await sh(session, `${SOUND}; git rev-parse HEAD`)).toBe(`?? mine\n${third}`)
+  })
+
   test('changes nothing on a conflict, in a turn, or in the middle of a merge', async () => {
     const dir = folderWith({ a: '1\n', b: '1\n', c: '1\n' })
     await using session = await open(dir, { approve: () => true })

@@ -6,23 +6,37 @@ import { MODES } from '../../protocol/workspace.js'
 import { asUser } from '../users.js'
 import { type Difference, type Entry, GIT_FOLDER, type Git } from './git.js'
 
+const MAX_MISSED = 20
+
 interface Advance {
-  /** The commits of the owner's files, before the sync and after it. */
-  from: string | undefined
+  /** The commits of the owner's files, before the sync and after it. The earlier ones come oldest first. */
+  earlier: string[]
   to: string
   /** The paths that the owner has changed. Others differ because the agent's work was applied. */
   synced: Set<string>
 }
 
 /** It leaves the files alone: they have been merged already. */
-export async function advanceHead(git: Git, { from, to, synced }: Advance): Promise<void> {
-  if (from === to) return
+export async function advanceHead(git: Git, { earlier, to, synced }: Advance): Promise<void> {
   const [head = ''] = await git.lines('rev-parse --verify HEAD')
-  const [owners = [], agents = []] = await git.differences([`${to} ${from ?? head}`, `${head} ${from ?? head}`])
+  const from = (await lastMerged(git, earlier, head)) ?? earlier.at(-1) ?? head
+  if (from === to) return
+  const [owners = [], agents = []] = await git.differences([`${to} ${from}`, `${head} ${from}`])
   const updates = indexInfo(await mergeDifferences(git, owners, agents, synced))
-  const next = head === (from ?? head) ? to : await mergeCommit(git, [head, to], updates)
+  const next = head === from ? to : await mergeCommit(git, [head, to], updates)
   await git.run('update-index -z --index-info', updates)
   await git.run(`update-ref -m sync HEAD ${next} ${head}`)
+}
+
+/** HEAD misses a sync when another branch is checked out, or git is not installed yet. */
+async function lastMerged(git: Git, tips: string[], head: string): Promise<string | undefined> {
+  const isMerged = (tip: string): Promise<boolean> =>
+    git.run(`merge-base --is-ancestor ${tip} ${head}`).then(
+      () => true,
+      () => false,
+    )
+  for (const tip of tips.slice(-MAX_MISSED).reverse()) if (tip === head || (await isMerged(tip))) return tip
+  return undefined
 }
 
 /** What HEAD must gain. Where commits conflict though the files did not, `git diff` shows what is left over. */

@@ -79,7 +79,8 @@ export class Git {
           .at(-1)
           ?.push({ name: fields[++at] ?? '', before: side(words[0], words[2]), after: side(words[1], words[3]) })
     }
-    return all
+    if (all.length === lines.length) return all
+    throw new HutchError('io_error', 'A commit is missing from its repository.', 'Check its repository.')
   }
 
   async sizes(ids: string[]): Promise<Map<string, number>> {

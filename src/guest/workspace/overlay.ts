@@ -4,7 +4,7 @@ import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import { walk } from '../../protocol/walk.js'
 import { SOURCE_CONTEXT_FILE, WORKSPACE } from '../../protocol/workspace.js'
-import { hasAttribute, mount } from '../linux.js'
+import { hasAttribute, mount, sync } from '../linux.js'
 import { ACCOUNTS } from '../users.js'
 import { readSynced } from './synced.js'
 import { type Opening, STATE, type Workspace } from './workspace.js'
@@ -32,6 +32,7 @@ export function mountOverlay(sourceDevice: string, flags: number, { replaces }: 
   return {
     // It is read from beneath the overlay, where nothing in the workspace can change it.
     context: readSynced()?.context ?? JSON.parse(fs.readFileSync(`${SOURCE}/${SOURCE_CONTEXT_FILE}`, 'utf8')),
+    flush: sync,
     survey() {
       const isUntouched = untouchedTest()
       return { isUntouched, sourcePaths: walk(SOURCE, { skip: isUntouched, all: true }), stamps: [] }

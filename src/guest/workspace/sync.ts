@@ -59,13 +59,15 @@ export async function syncWorkspace(
     }
     const conflicts = asUser('user', () => merge.commit())
     if (conflicts.length > 0) return { conflicts, merged: [] }
+    // A disk that named this sync without having its files would offer to undo them.
+    await workspace.flush()
     record.commit()
     workspace.context = context
 
     try {
       if (hasRepository) {
         asUser('user', () => furnishRepository(packs.values(), shallow, rules.ignoreRules))
-        await advanceHead(git, { from: earlier.at(-1), to: tip, synced: new Set(merge.files) })
+        await advanceHead(git, { earlier, to: tip, synced: new Set(merge.files) })
       }
     } catch (error) {
       trouble = troubleOf(error)

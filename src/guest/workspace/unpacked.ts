@@ -31,6 +31,8 @@ export async function unpackSource(archive: string, { replaces }: Opening): Prom
   const { context, stamps } = readRecord()
   return {
     context: readSynced()?.context ?? context,
+    // Its files are the host's as soon as they are written.
+    async flush() {},
     survey: () => ({ isUntouched: () => false, sourcePaths: stamps.map(([path]) => path), stamps }),
   }
 }

@@ -15,6 +15,8 @@ export interface Opening {
 /** A session's copy of the source, and what can be told of its changes without reading it. */
 export interface Workspace {
   context: GuestContext
+  /** Resolves when all that was written would outlast the machine. */
+  flush(): Promise<void>
   /** Make one for each look. */
   survey(): {
     /** Whether a path, with all that is under it, is certain to be as in the source. */

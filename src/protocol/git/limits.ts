@@ -29,9 +29,3 @@ export function requireBranchSize({ commits = 0, changes = 0, bytes = 0 }): void
     'Squash the commits in the sandbox, or apply to the folder.',
   )
 }
-
-/** A branch's name that is valid to git and to any file system. git allows more. */
-export const isPlainBranch = (name: string): boolean =>
-  name.length <= 200 &&
-  name !== 'HEAD' &&
-  name.split('/').every((part) => /^\w[\w+-]*(\.(?!lock$)[\w+-]+)*$/.test(part))

@@ -1,13 +1,10 @@
 // git's objects, as gitformat-pack and git-cat-file describe them. Ids are in hex.
 import { createHash } from 'node:crypto'
+import type { OBJECT_FORMATS, OBJECT_TYPES } from './names.js'
 
-export const OBJECT_FORMATS = ['sha1', 'sha256'] as const
 export type ObjectFormat = (typeof OBJECT_FORMATS)[number]
 
-export const OBJECT_TYPES = ['commit', 'tree', 'blob'] as const
 export type ObjectType = (typeof OBJECT_TYPES)[number]
-
-export const OBJECT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/
 
 export const TREE_MODE = '40000'
 export const SUBMODULE_MODE = '160000'

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { crc32, deflateSync } from 'node:zlib'
-import { OBJECT_TYPES, type ObjectFormat, type ObjectType } from './objects.js'
+import { OBJECT_TYPES } from './names.js'
+import type { ObjectFormat, ObjectType } from './objects.js'
 
 const HEADER_BYTES = 12
 

@@ -60,7 +60,13 @@ export async function syncSource(
 
   const id = lineage.propose(origin, changes)
   const request = { id, context, tip: origin.tip.id, shallow: objects.shallow }
-  const { conflicts, merged, trouble } = await sandbox.call('workspace.sync', request, { signal, input: input() })
+  const { conflicts, merged, trouble } = await sandbox
+    .call('workspace.sync', request, { signal, input: input() })
+    .catch((error) => {
+      // After any other failure, the guest may have it all the same.
+      if (['conflict', 'unsafe_path'].includes(HutchError.from(error).code)) lineage.withdraw(id)
+      throw error
+    })
   if (conflicts.length > 0) {
     lineage.withdraw(id)
     throw new HutchError(
