@@ -7,6 +7,7 @@ import type { CommandRules, QueuedMessage } from '../protocol/turn-api.js'
 import type { Approvers } from './approvals.js'
 import type { Attachment } from './attachments.js'
 import type { ConnectionOptions } from './endpoint.js'
+import type { HistoryOption } from './folder/history/options.js'
 import type { GrantOptions } from './grant.js'
 import type { ConsentAnswer, ConsentRequest } from './repository/consent.js'
 import type { PtyOptions } from './sandbox/pty.js'
@@ -37,6 +38,8 @@ export interface OpenOptions extends ResumeOptions {
   backend?: BackendName
   /** Patterns, as in .gitignore, of files to copy although they are ignored or look like secrets. */
   include?: string[]
+  /** How much git history the sandbox gets: false, a number of commits, or limits. Default: 200 commits and 32 MiB. */
+  history?: HistoryOption | undefined
   /** Whether the model's commands may use sudo in the sandbox. Default: `session.sudo` of config.yaml, else no. */
   sudo?: boolean
   /** This and the six after it override what the folder's `.hutch` says. Default: `base`. */

@@ -5,12 +5,14 @@ import { HutchError, rethrow } from '../protocol/errors.js'
 import type { Artifact, SessionEvent } from '../protocol/events.js'
 import type { HarnessName } from '../protocol/sandbox-names.js'
 import type { LeftOut } from '../protocol/schemas.js'
+import type { SyncResult } from '../protocol/sync-api.js'
 import type { Delivery, HarnessInfo, QueuedMessage } from '../protocol/turn-api.js'
 import { readAttachments } from './attachments.js'
 import { Client } from './client.js'
 import type { ConnectionOptions } from './endpoint.js'
 import type { ApplyResult } from './folder/apply.js'
-import { Changes } from './folder/changes.js'
+import type { BranchResult } from './folder/branch/branch.js'
+import { type BranchOptions, Changes } from './folder/changes.js'
 import { Source } from './folder/source.js'
 import { grantRequest } from './grant.js'
 import { SessionHold } from './hold.js'
@@ -69,6 +71,7 @@ export class Session implements AsyncDisposable {
     const source = await Source.scan(options.dir ?? '.', {
       include: [options.include ?? []].flat(),
       exclude: client.home,
+      history: options.history,
     }).catch(rethrow)
     const repository = repositoryConfig ? await Repository.at(source.root, client.home).catch(rethrow) : undefined
     const wanted = (await repository?.complete(options, client, source.paths).catch(rethrow)) ?? options
@@ -227,12 +230,20 @@ export class Session implements AsyncDisposable {
     return this.#changes.diff(signal)
   }
 
+  /** Makes a new branch with the agent's commits, whose tip has exactly the diff. Files, index and HEAD stay as they are. */
+  apply(options: BranchOptions): Promise<BranchResult>
   /**
    * Brings changes into the folder, all of them or none, merging with what has changed there meanwhile. It applies
    * exactly `diff`. The default is the one that `diff()` last gave, or a new one if a turn or command came after that.
    */
-  async apply(diff?: Pick<Diff, 'id'>): Promise<ApplyResult> {
-    return this.#changes.apply(diff)
+  apply(diff?: Pick<Diff, 'id'>): Promise<ApplyResult>
+  async apply(what?: Pick<Diff, 'id'> | BranchOptions): Promise<ApplyResult | BranchResult> {
+    return this.#changes.apply(what)
+  }
+
+  /** Merges what has changed in the folder into the sandbox, all of it or none. It works only between turns. */
+  async sync({ signal }: { signal?: AbortSignal } = {}): Promise<SyncResult> {
+    return this.#changes.sync(signal)
   }
 
   /** What it and its forks have spent between them, and their budget. */

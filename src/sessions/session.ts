@@ -274,7 +274,8 @@ export class Session {
   #requireIdle(): void {
     this.#requireReady()
     if (this.#running) throw new HutchError('busy', 'The session is in a turn already.', 'Wait for it, or cancel it.')
-    if (this.#isBetweenTurns) throw new HutchError('busy', 'The session is being rewound or forked.', 'Wait for that.')
+    if (this.#isBetweenTurns)
+      throw new HutchError('busy', 'The session is being rewound, forked or synced.', 'Wait for that.')
   }
 
   #requireReady(): void {
