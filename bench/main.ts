@@ -8,7 +8,7 @@ import { BACKEND_NAMES } from '../src/protocol/sandbox-names.js'
 import { benchNamespace, benchVmCommands } from './commands.js'
 import { clientEnv, hutch, sampleProject, scratch, setPoolSize } from './measure.js'
 import { benchManyFiles, benchManySandboxes } from './scale.js'
-import { benchFirstRequest, benchFirstToken } from './sessions.js'
+import { benchFirstRequest, benchFirstToken, benchHarnesses } from './sessions.js'
 import { benchMemory, benchStarts } from './starts.js'
 import { benchCodeInterpreter } from './templates.js'
 import { benchDaemonMemory, benchFiles } from './transfers.js'
@@ -27,6 +27,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   commands: benchVmCommands,
   files: benchFiles,
   token: benchFirstToken,
+  harnesses: benchHarnesses,
   request: () => benchFirstRequest(folder),
   'many-files': benchManyFiles,
   async 'many-sandboxes'() {

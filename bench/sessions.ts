@@ -6,7 +6,8 @@ import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Session } from 'hutch'
-import { clientEnv, home, hutch, median, printTimes, RUNS, sample, sampleProject } from './measure.js'
+import { BACKEND_NAMES, HARNESS_NAMES } from '../src/protocol/sandbox-names.js'
+import { clientEnv, home, hutch, median, printTimes, RUNS, sample, sampleProject, timed } from './measure.js'
 
 const at = { request: 0, token: 0 }
 
@@ -46,6 +47,37 @@ export async function benchFirstRequest(folder: string): Promise<void> {
   }
   printTimes('vm: npm start -- run to the first request', cold)
   printTimes('vm: the same, with the daemon running', warm)
+}
+
+/** Each turn asks the model once. The first starts the harness, unless that is `builtin`. */
+export async function benchHarnesses(): Promise<void> {
+  const { LLMock } = await import('@copilotkit/aimock')
+  const model = new LLMock({ port: 0, host: '127.0.0.1' })
+  model.addFixture({ match: { predicate: () => true }, response: { content: 'Done.' } })
+  const url = await model.start()
+  const keys = {
+    ANTHROPIC_API_KEY: 'none',
+    ANTHROPIC_BASE_URL: url,
+    OPENAI_API_KEY: 'none',
+    OPENAI_BASE_URL: `${url}/v1`,
+  }
+  for (const backend of BACKEND_NAMES) {
+    let baseline: number | undefined
+    for (const harness of HARNESS_NAMES) {
+      const options = { dir: sampleProject(1), backend, harness, personal: false, onProgress() {} }
+      await using session = await Session.open({ ...options, clientEnv: { ...clientEnv, ...keys } })
+      const [first = 0, ...rest] = await sample(() =>
+        timed(async () => {
+          for await (const event of session.turn('Say done.'))
+            if (event.kind === 'error') throw new Error(event.message)
+        }),
+      )
+      baseline ??= median(rest)
+      const text = `${(median(rest) / baseline).toFixed(1)} times builtin; the first took ${first.toFixed(0)} ms`
+      printTimes(`${backend}: a warm turn of ${harness}`, rest, { text })
+    }
+  }
+  await model.stop()
 }
 
 export async function benchFirstToken(): Promise<void> {

@@ -1,6 +1,7 @@
 // Where the tests run as root, this makes a place for a daemon that runs as nobody, with its own copy of the images.
 import { execFileSync } from 'node:child_process'
-import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { cacheFolder } from '../../src/protocol/home.js'
@@ -22,5 +23,5 @@ export default async function setUp(project) {
   }
   execFileSync('chown', ['-R', 'nobody:', join(stage, 'cache')])
   project.provide('stage', stage)
-  return () => rmSync(stage, { recursive: true })
+  return () => rm(stage, { recursive: true })
 }

@@ -18,6 +18,7 @@ export interface RunFlags
   resume?: string
   consent?: boolean
   personal?: boolean
+  history?: number
   attach?: string[]
   allowCommand?: string[]
   denyCommand?: string[]
@@ -56,7 +57,14 @@ export async function run(given: string | undefined, flags: RunFlags): Promise<v
   readAttachments(attachments)
   const options = {
     ...{ dir, model, harness, backend, include, sudo, budget, signal, ...approvers, ...grantOf(flags) },
-    ...{ template, repositoryConfig, personal, commandRules, ...(consent && { consent: () => true }) },
+    ...{
+      template,
+      repositoryConfig,
+      personal,
+      commandRules,
+      history: flags.history === 0 ? false : flags.history,
+      ...(consent && { consent: () => true }),
+    },
   }
   await using session = await (resume === undefined ? openSession(options) : resumeSession(resume, options))
   if (harness && harness !== session.harness)

@@ -16,6 +16,7 @@ export function declareSessionCommands(program: Command): void {
     .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
     .addOption(new Option('--harness <name>', 'the agent loop').choices(HARNESS_NAMES))
     .option('--attach <file>', 'give the model this file or image; may be repeated', each)
+    .option('--history <commits>', 'how much of the git history to copy in (default: 200)', between(0, 10_000))
     .option('--personal', 'copy in your own instructions and skills for the harness')
     .option('--no-personal', 'do not')
     .addOption(backend())
@@ -27,6 +28,7 @@ export function declareSessionCommands(program: Command): void {
         'template',
         'consent',
         'personal',
+        'history',
       ]),
     )
     .option('--template <name>', "the sandbox's file system (default: what .hutch says, or base)")
