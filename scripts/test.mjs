@@ -19,6 +19,7 @@ const PACKAGES = {
   mmdebstrap: '/usr/bin/mmdebstrap',
   openssl: '/usr/bin/openssl',
   postgresql: '/usr/lib/postgresql',
+  tmux: '/usr/bin/tmux',
   uidmap: '/usr/bin/newuidmap',
 }
 

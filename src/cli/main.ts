@@ -4,6 +4,7 @@ import manifest from '../../package.json' with { type: 'json' }
 import { errnoOf, exitCodeOf } from '../protocol/errors.js'
 // Each command's code is loaded when it is run, so that start-up stays quick.
 import { declareBrokerCommands } from './program/broker.js'
+import { declareChat } from './program/chat.js'
 import { declareHostCommands } from './program/host.js'
 import { declareSandboxCommands } from './program/sandboxes.js'
 import { declareSessionCommands } from './program/sessions.js'
@@ -11,7 +12,9 @@ import { declareTemplateCommands } from './program/templates.js'
 import { reportFailure } from './terminal.js'
 
 const program = new Command('hutch')
-  .description('Runs AI agents and their code in microVMs that have no network card.')
+  .description(
+    'Runs AI agents and their code in microVMs that have no network card.\nWith no command, it opens a chat about a copy of this folder.',
+  )
   .version(manifest.version)
   .enablePositionalOptions()
   .exitOverride()
@@ -21,13 +24,7 @@ declareSandboxCommands(program)
 declareTemplateCommands(program)
 declareBrokerCommands(program)
 declareHostCommands(program)
-
-/** With no arguments, someone who has no model yet gets the tour. */
-async function welcome(): Promise<void> {
-  const { Host } = await import('../sdk/host.js')
-  if (await new Host().hasModel()) program.outputHelp()
-  else await (await import('./commands/demo.js')).demo()
-}
+declareChat(program, process.argv.slice(2))
 
 /** A reader such as `head` has seen enough. For a turn or a command, which ends with this process, that is no success. */
 function exitCodeOfClosedPipe([command, subcommand]: string[]): number {
@@ -38,7 +35,7 @@ function exitCodeOfClosedPipe([command, subcommand]: string[]): number {
 process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? exitCodeOfClosedPipe(program.args) : 1))
 
 try {
-  await (process.argv.length > 2 ? program.parseAsync() : welcome())
+  await program.parseAsync()
 } catch (thrown) {
   if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? 0 : exitCodeOf('invalid_argument')
   else reportFailure(thrown)

@@ -1,0 +1,86 @@
+import type { Diff } from '../../../protocol/diff-api.js'
+import { inline } from '../../../protocol/plain-text.js'
+import { summarise } from '../../diff-view.js'
+import { plural } from '../../terminal.js'
+import type { Chat } from '../chat.js'
+import { pager } from '../dialogs/pager.js'
+import { Question } from '../dialogs/question.js'
+import { type PatchLine, patchRows, readGitPatch } from '../text/patch.js'
+import { wrap } from '../text/wrap.js'
+import type { SlashCommand } from './command.js'
+
+const leftOutOf = ({ leftOut }: Diff): string[] =>
+  leftOut.map(({ path, reason }) => `Not in the diff, because ${reason}: ${inline(path)}`)
+
+/** The id of the diff that the user last saw in full. */
+const reviewed = new WeakMap<object, string>()
+
+async function collect(chat: Chat): Promise<Diff | undefined> {
+  const diff = await chat.tasks.run('Collecting the changes', ({ signal }) => chat.session.diff({ signal }))
+  if (diff.files.length > 0) return diff
+  chat.transcript.say('No changes.', ...leftOutOf(diff))
+  return undefined
+}
+
+function review(chat: Chat, diff: Diff): Promise<void> {
+  const summary = summarise(diff).split('\n')
+  const title = summary.pop() ?? ''
+  const notes = [...summary, ...leftOutOf(diff)].map((text): PatchLine => ({ kind: 'note', text: text.trim() }))
+  const lines = [...notes, ...readGitPatch(diff.patch)]
+  reviewed.set(chat.session, diff.id)
+  return chat.dialogs.open(
+    pager({
+      title,
+      count: lines.length,
+      files: lines.flatMap(({ kind }, index) => (kind === 'file' ? [index] : [])),
+      rowsOf: (index, width) => lines.slice(index, index + 1).flatMap((line) => patchRows(line, width)),
+    }),
+  )
+}
+
+function confirm(chat: Chat, diff: Diff): Promise<'no' | 'yes' | 'diff' | undefined> {
+  const lines = [...summarise(diff).split('\n'), ...leftOutOf(diff)]
+  const isStale = (reviewed.get(chat.session) ?? diff.id) !== diff.id
+  const question = {
+    title: `Apply these changes to ${inline(chat.session.dir)}?`,
+    body: (width: number) => ({
+      rows: lines.flatMap((line) => wrap([[line]], width, 'code')),
+      warning: isStale ? 'They are not those that /diff last showed.' : undefined,
+    }),
+    choices: [
+      { label: 'Cancel', word: 'no', answer: 'no' as const },
+      { label: 'Apply', word: 'yes', answer: 'yes' as const },
+      { label: 'Show the diff', word: 'diff', answer: 'diff' as const },
+    ],
+    escape: 'cancels',
+  }
+  return chat.dialogs.ask((close) => new Question(question, close))
+}
+
+export const diff: SlashCommand = {
+  name: 'diff',
+  summary: 'Show what has changed in the copy',
+  async run(chat) {
+    const changes = await collect(chat)
+    if (changes) await review(chat, changes)
+  },
+}
+
+export const apply: SlashCommand = {
+  name: 'apply',
+  summary: 'Bring the changes into your folder, after asking',
+  betweenTurns: true,
+  async run(chat) {
+    const changes = await collect(chat)
+    if (!changes) return
+    let answer = await confirm(chat, changes)
+    for (; answer === 'diff'; answer = await confirm(chat, changes)) await review(chat, changes)
+    if (answer !== 'yes') return chat.transcript.say('Nothing was applied.')
+    const { files, merged } = await chat.tasks.finish('Applying', () => chat.session.apply(changes))
+    reviewed.delete(chat.session)
+    chat.transcript.say(
+      `Applied ${plural(files.length, 'file')} to ${inline(chat.session.dir)}`,
+      ...merged.map((path) => `Merged with your own changes: ${inline(path)}`),
+    )
+  },
+}

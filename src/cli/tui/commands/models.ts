@@ -1,0 +1,87 @@
+import { HutchError } from '../../../protocol/errors.js'
+import { listModels, type ProviderState } from '../../../sdk/models.js'
+import { Session } from '../../../sdk/session.js'
+import type { Chat } from '../chat.js'
+import { picker } from '../dialogs/picker.js'
+import { runHutch } from './child.js'
+import type { SlashCommand } from './command.js'
+
+const providerOf = (model = ''): string => model.slice(0, Math.max(0, model.indexOf('/')))
+
+/** A provider of the user's own may need no key. */
+const lacksKey = ({ keySource, defaultModel }: ProviderState): boolean => !keySource && defaultModel !== undefined
+
+function knownModels({ models, conversation }: Chat): string[] {
+  const defaults = models.providers.map(({ name, defaultModel }) => defaultModel && `${name}/${defaultModel}`)
+  return [...new Set([conversation.status.model, models.usual, ...defaults])].filter((name) => name !== undefined)
+}
+
+function findProvider(chat: Chat, name: string): ProviderState {
+  const { providers } = chat.models
+  const found = providers.find((one) => one.name.toLowerCase() === name.toLowerCase())
+  if (found) return found
+  const hint = `There are ${providers.map((one) => one.name).join(', ')}. /provider adds another.`
+  throw new HutchError('invalid_argument', `There is no provider "${name}".`, hint)
+}
+
+/** A name with no provider is one of the current provider's. */
+function choose(chat: Chat, typed: string): void {
+  const name = typed.includes('/') ? typed : `${providerOf(chat.conversation.status.model)}/${typed}`
+  if (!/^[^\s/]+\/\S+$/.test(name))
+    throw new HutchError('invalid_argument', `"${typed}" is not a model.`, 'Write it as provider/model.')
+  const provider = findProvider(chat, providerOf(name))
+  chat.conversation.model = provider.name + name.slice(name.indexOf('/'))
+  chat.transcript.say([['The next turn uses '], [chat.conversation.model, 'cyan'], ['.']])
+  if (lacksKey(provider)) chat.transcript.warn(`${provider.name} has no key. "/provider ${provider.name}" sets one up.`)
+}
+
+async function setUp(chat: Chat, provider: string | undefined): Promise<void> {
+  if (process.env.HUTCH_URL?.trim())
+    throw new HutchError('key_missing', 'The daemon is remote.', "Set the provider's key variable, and start again.")
+  if (chat.conversation.isRunning) throw new HutchError('busy', 'A turn is running.', 'Wait for it, or press Esc.')
+  if (!(await runHutch(chat, ['init', ...(provider ? ['--provider', provider] : [])]))) return
+  chat.models = await listModels()
+  if (chat.models.usual) choose(chat, chat.models.usual)
+}
+
+export const model: SlashCommand = {
+  name: 'model',
+  usage: '[PROVIDER/MODEL]',
+  summary: 'Change the model',
+  complete: (typed, chat) => knownModels(chat).filter((name) => name.includes(typed)),
+  async run(chat, argument) {
+    chat.models = await listModels()
+    if (argument) return choose(chat, argument)
+    const used = (await Session.list()).flatMap((session) => session.model ?? [])
+    const items = [...new Set([...knownModels(chat), ...used])].flatMap((name) => {
+      const provider = chat.models.providers.find((one) => one.name === providerOf(name))
+      const current = name === chat.conversation.status.model
+      const detail = current ? 'in use' : provider && lacksKey(provider) ? 'no key' : undefined
+      return provider ? [{ label: name, value: name, current, detail }] : []
+    })
+    const chosen = await chat.dialogs.open(picker('Model', [...items, { label: 'Another…', value: '' }]))
+    if (chosen === '') chat.composer.set('/model ')
+    else if (chosen) choose(chat, chosen)
+  },
+}
+
+export const provider: SlashCommand = {
+  name: 'provider',
+  usage: '[NAME]',
+  summary: 'Change the provider, or set one up',
+  complete: (typed, { models }) => models.providers.map(({ name }) => name).filter((name) => name.startsWith(typed)),
+  async run(chat, argument) {
+    chat.models = await listModels()
+    const items = chat.models.providers.map(({ name, keySource }) => ({
+      ...{ label: name, value: name, current: name === providerOf(chat.conversation.status.model) },
+      detail: keySource ? `key from ${keySource}` : 'no key',
+    }))
+    const name = argument || (await chat.dialogs.open(picker('Provider', [...items, { label: 'Another…', value: '' }])))
+    if (name === undefined) return
+    const chosen = name ? findProvider(chat, name) : undefined
+    if (!chosen || lacksKey(chosen)) return setUp(chat, chosen?.name)
+    const usual = knownModels(chat).find((one) => providerOf(one) === chosen.name)
+    if (usual) choose(chat, usual)
+    else chat.composer.set(`/model ${chosen.name}/`)
+  },
+}

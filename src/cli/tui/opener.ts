@@ -1,0 +1,52 @@
+import { realpathSync } from 'node:fs'
+import { HutchError } from '../../protocol/errors.js'
+import { Session } from '../../sdk/session.js'
+import type { OpenOptions, ResumeOptions } from '../../sdk/session-options.js'
+import type { ApproveMode } from '../approvers.js'
+import { type GrantFlags, grantOf } from '../grant.js'
+import { openSession, resumeSession } from '../open.js'
+
+type Passed =
+  'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo' | 'template' | 'repositoryConfig' | 'personal'
+
+export interface ChatFlags extends GrantFlags, Pick<OpenOptions, Passed> {
+  resume?: string
+  continue?: boolean
+  consent?: boolean
+  approve?: ApproveMode
+  allowModel?: string[]
+  maxTokens?: number
+  maxCost?: number
+  maxRequests?: number
+}
+
+/** Opens a session, given what the chat adds to every one: its approvers, its progress and a signal. */
+export type Opening = (options: ResumeOptions) => Promise<Session>
+
+function termsOf(flags: ChatFlags): ResumeOptions {
+  const { allowModel: models, maxTokens: tokens, maxCost: costUsd, maxRequests: requests } = flags
+  return { budget: { models, tokens, costUsd, requests }, ...grantOf(flags) }
+}
+
+export function newSession(flags: ChatFlags): Opening {
+  const { dir, model, harness, backend, include, sudo, template, repositoryConfig, personal, consent } = flags
+  return (options) =>
+    openSession({
+      ...{ dir, model, harness, backend, include, sudo, template, repositoryConfig, personal },
+      ...{ ...termsOf(flags), ...(consent && { consent: () => true }), ...options },
+    })
+}
+
+/** The session that the command line asks for. */
+export async function firstSession(flags: ChatFlags): Promise<{ open: Opening; isNew: boolean }> {
+  const id = flags.continue ? await newestIn(flags.dir ?? '.') : flags.resume
+  if (id === undefined) return { open: newSession(flags), isNew: true }
+  return { open: (options) => resumeSession(id, { ...termsOf(flags), ...options }), isNew: false }
+}
+
+async function newestIn(folder: string): Promise<string> {
+  const dir = realpathSync(folder)
+  const newest = (await Session.list()).find((session) => session.dir === dir)
+  if (!newest) throw new HutchError('not_found', `${dir} has no session to go on with.`, 'Leave --continue out.')
+  return newest.id
+}

@@ -1,0 +1,56 @@
+import type { Isolation } from '../../../protocol/sandbox-api.js'
+import { costOf } from '../../format.js'
+import { type Line, type Span, widthOf } from '../text/line.js'
+import { clip } from '../text/wrap.js'
+
+export interface Status {
+  model: string | undefined
+  harness: string
+  isolation: Isolation
+  /** The rules of its network. */
+  allow: string[]
+  tokens: number
+  costUsd: number | null
+}
+
+const ISOLATION: Record<Isolation, Span> = {
+  hardware: ['vm', 'green'],
+  emulation: ['vm (emulated)', 'green'],
+  namespace: ['namespace', 'yellow'],
+}
+const DOT: Span = [' · ', 'dim']
+
+const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 })
+
+function network(allow: string[], isShort: boolean): Span {
+  if (allow.length === 0) return ['no network', 'dim']
+  if (allow.includes('public')) return ['net: public', 'yellow']
+  const count = `${allow.length} rule${allow.length === 1 ? '' : 's'}`
+  return [`net: ${isShort || allow.length > 3 ? count : allow.join(', ')}`, 'yellow']
+}
+
+/** One row where it can be, with shorter names if need be, and else more rows: no part is dropped. */
+export function statusRows(
+  { model = 'no model', harness, isolation, allow, tokens, costUsd }: Status,
+  width: number,
+): Line[] {
+  const partsOf = (brevity: number): Span[] => [
+    [brevity > 0 ? model.slice(model.indexOf('/') + 1) : model, 'cyan'],
+    [harness, 'dim'],
+    ISOLATION[isolation],
+    network(allow, brevity > 1),
+    [`${compact.format(tokens).replace('K', 'k')} ${brevity > 1 ? 'tok' : 'tokens'}`, 'dim'],
+    [costUsd === null ? 'cost unknown' : costOf(costUsd), 'dim'],
+  ]
+  const rowsOf = (parts: Span[]): Line[] => {
+    const rows: Line[] = []
+    for (const part of parts) {
+      const joined = [...(rows.at(-1) ?? []), DOT, part]
+      if (rows.length > 0 && widthOf(joined) <= width) rows[rows.length - 1] = joined
+      else rows.push(clip([part], width))
+    }
+    return rows
+  }
+  const forms = [0, 1, 2].map((brevity) => rowsOf(partsOf(brevity)))
+  return forms.reduce((best, rows) => (rows.length < best.length ? rows : best))
+}
