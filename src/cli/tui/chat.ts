@@ -1,11 +1,12 @@
 import { mkdirSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
+import { onAbort } from '../../protocol/deadline.js'
 import type { Progress } from '../../protocol/events.js'
 import { homeFolder } from '../../protocol/home.js'
 import { inline, plain } from '../../protocol/plain-text.js'
 import { listModels, type Models } from '../../sdk/models.js'
-import type { Session } from '../../sdk/session.js'
+import { Session } from '../../sdk/session.js'
 import { showProgress } from '../terminal.js'
 import { Conversation } from './conversation.js'
 import { approversFor } from './dialogs/approvals.js'
@@ -24,6 +25,8 @@ export interface Surroundings {
   redraw(): void
   suggest(before: string): Suggestion[]
   quit(): void
+  /** Aborts when the chat is over, whatever is going on. */
+  ending: AbortSignal
 }
 
 interface Arrival {
@@ -50,7 +53,7 @@ export class Chat {
     readonly flags: ChatFlags,
     readonly around: Surroundings,
   ) {
-    this.dialogs = new Dialogs(around.redraw)
+    this.dialogs = new Dialogs(around.redraw, around.ending)
     this.tasks = new Tasks(around.redraw)
     this.composer = new Composer(around.suggest)
   }
@@ -70,18 +73,19 @@ export class Chat {
 
   /** Gives the terminal back while `work` prints on it, asks on it or runs a program. Ctrl-C aborts the signal. */
   async onPlainTerminal<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    const { screen } = this.around
+    const { screen, ending } = this.around
     const wasActive = screen.active
     const interrupt = new AbortController()
     const abort = (): void => interrupt.abort()
     process.on('SIGINT', abort)
+    using _ = onAbort(ending, abort)
     screen.leave()
     try {
       return await work(interrupt.signal)
     } finally {
       process.off('SIGINT', abort)
       this.dialogs.disarm()
-      if (wasActive) screen.enter()
+      if (wasActive && !ending.aborted) screen.enter()
     }
   }
 
@@ -107,6 +111,7 @@ export class Chat {
       next.transcript.replay(turns)
     } catch (error) {
       await session.close()
+      if (isNew) await Session.remove(session.id).catch(() => {})
       throw error
     }
     for (const text of this.#notices.splice(0)) this.transcript.warn(text)

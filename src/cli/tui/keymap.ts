@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Chat } from './chat.js'
 import { picker } from './dialogs/picker.js'
-import { Outbox } from './outbox.js'
+import type { Outbox } from './outbox.js'
 import type { Key } from './terminal/keys.js'
 
 const WHEEL_ROWS = 3
@@ -9,11 +9,10 @@ const AGAIN = 'Press Ctrl-C again to leave.'
 
 /** Gives each key to the dialog, to the chat as a whole, or to the message being written. */
 export class Keymap {
-  readonly #outbox: Outbox
-
-  constructor(private readonly chat: Chat) {
-    this.#outbox = new Outbox(chat)
-  }
+  constructor(
+    private readonly chat: Chat,
+    private readonly outbox: Outbox,
+  ) {}
 
   press(key: Key): void {
     const { chat } = this
@@ -24,7 +23,7 @@ export class Keymap {
     else if (key.name === 'ctrl+z') void this.#suspend()
     else if (dialogs.press(key)) return
     else if (key.name === 'ctrl+c') this.#interrupt(wasWarned)
-    else if (!this.#pressGlobal(key) && composer.press(key)) this.#outbox.submit(composer.take())
+    else if (!this.#pressGlobal(key) && composer.press(key)) this.outbox.submit(composer.take())
   }
 
   /** Returns whether the key meant something. */
@@ -41,10 +40,10 @@ export class Keymap {
     else if (name === 'wheelup' || name === 'wheeldown') viewport.scroll(name === 'wheelup' ? -WHEEL_ROWS : WHEEL_ROWS)
     else if (name === 'ctrl+home' || name === 'ctrl+end') viewport.goTo(name === 'ctrl+home' ? 0 : 'end')
     else if (name === 'ctrl+r') void this.#searchHistory()
-    else if (name === 'tab' && mayQueue) this.#outbox.submit(composer.take(), { mode: 'queue' })
+    else if (name === 'tab' && mayQueue) this.outbox.submit(composer.take(), { mode: 'queue' })
     else if (name === 'up' && composer.isEmpty && lastQueued) {
       composer.set(lastQueued.text)
-      this.#outbox.do(() => conversation.unqueue(lastQueued))
+      this.outbox.do(() => conversation.unqueue(lastQueued))
     } else return false
     return true
   }

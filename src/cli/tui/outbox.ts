@@ -10,6 +10,11 @@ export class Outbox {
 
   constructor(private readonly chat: Chat) {}
 
+  /** Resolves when all that was sent so far has been dealt with. */
+  get drained(): Promise<void> {
+    return this.#last
+  }
+
   submit(text: string, options: SendOptions = {}): void {
     this.chat.transcript.viewport.goTo('end')
     this.do(() => this.#handle(text, options))
@@ -19,7 +24,7 @@ export class Outbox {
   do(action: () => void | Promise<void>): void {
     const { chat } = this
     this.#last = this.#last
-      .then(action)
+      .then(() => (chat.around.ending.aborted ? undefined : action()))
       .catch((thrown) => {
         const error = chat.conversation.explain(thrown)
         if (error.code === 'cancelled') chat.transcript.warn(error.message)

@@ -1,11 +1,12 @@
+import { once } from 'node:events'
 import { constants } from 'node:os'
-import { deferred } from '../../protocol/deadline.js'
-import { PROGRAM, say, showProgress } from '../terminal.js'
+import { PROGRAM, say, showProgress, write } from '../terminal.js'
 import { Chat } from './chat.js'
 import { COMMANDS } from './commands/index.js'
 import { suggest } from './input/completion.js'
 import { Keymap } from './keymap.js'
 import { type ChatFlags, firstSession } from './opener.js'
+import { Outbox } from './outbox.js'
 import { Screen } from './terminal/screen.js'
 import type { Display } from './view/display.js'
 
@@ -13,7 +14,9 @@ const SIGNALS = ['SIGTERM', 'SIGHUP', 'SIGINT', 'SIGQUIT'] as const
 
 /** Runs the terminal UI until the user leaves it. */
 export async function startChat(flags: ChatFlags): Promise<void> {
-  const left = deferred()
+  const ending = new AbortController()
+  const left = once(ending.signal, 'abort')
+  const quit = (): void => ending.abort()
   let display: Display | undefined
   const screen = new Screen(process.stdin, process.stdout, {
     onKey(key) {
@@ -26,26 +29,31 @@ export async function startChat(flags: ChatFlags): Promise<void> {
     screen,
     redraw: () => display?.drawSoon(),
     suggest: (before) => suggest(before, completions, chat.session.dir),
-    quit: left.resolve,
+    quit,
+    ending: ending.signal,
   })
   const completions = COMMANDS.map((one) => ({
     ...one,
     complete: (typed: string) => one.complete?.(typed, chat) ?? [],
   }))
-  const keymap = new Keymap(chat)
+  const outbox = new Outbox(chat)
+  const keymap = new Keymap(chat, outbox)
 
   const { open, isNew } = await firstSession(flags)
   showProgress({ level: 'detail', text: 'Starting the sandbox' })
   const [view] = await Promise.all([loadView(), chat.open(open, { isNew, model: flags.model })])
-  say()
 
-  const stopListening = onEnding(screen, left.resolve)
+  // The line of progress gives way.
+  write(process.stderr, '')
+  const stopListening = onEnding(screen, quit)
   display = new view.Display(chat, screen)
   screen.enter()
-  await left.promise
+  await left
   screen.leave()
   display[Symbol.dispose]()
   chat.tasks.cancelAll()
+  // An apply that has begun is finished. After it, a second signal ends the process at once.
+  await outbox.drained
   stopListening()
   if (await chat.conversation.close()) sayNextSteps(chat.session.id)
 }

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { onAbort } from '../../../protocol/deadline.js'
 import { ask } from '../../terminal.js'
 import type { Chat } from '../chat.js'
 
@@ -7,9 +8,8 @@ import type { Chat } from '../chat.js'
 export function runHutch(chat: Chat, args: string[]): Promise<boolean> {
   return chat.onPlainTerminal(async (signal) => {
     const child = spawn(process.execPath, [process.argv[1] ?? '', ...args], { stdio: 'inherit' })
-    const end = (): void => void child.kill('SIGTERM')
-    process.on('exit', end)
-    const [code] = await once(child, 'exit').finally(() => process.off('exit', end))
+    using _ = onAbort(chat.around.ending, () => child.kill('SIGTERM'))
+    const [code] = await once(child, 'exit')
     // The chat would cover what it has said.
     if (code !== 0) await ask('Press Enter to go back.', '', signal)
     return code === 0

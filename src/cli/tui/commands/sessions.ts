@@ -28,9 +28,9 @@ async function pickSession({ session, dialogs, transcript }: Chat): Promise<stri
   const others = (await Session.list()).filter(({ id }) => id !== session.id)
   if (others.length === 0) return void transcript.say('There is no other session.')
   const sorted = others.toSorted((a, b) => Number(b.dir === session.dir) - Number(a.dir === session.dir))
-  const items = sorted.map(async ({ id, dir, harness, createdAt }, at) => {
+  const items = sorted.map(async ({ id, dir, harness, parentId, createdAt }, at) => {
     const turns = dir === session.dir && at < MAX_TITLED ? await Session.checkpoints(id).catch(() => []) : []
-    const label = turns.find(({ prompt }) => prompt)?.prompt ?? dir
+    const label = turns.find(({ prompt }) => prompt)?.prompt ?? (parentId ? `Fork of ${parentId}` : dir)
     return { value: id, label, detail: `${localTime(createdAt).slice(5)} ${harness} ${id}` }
   })
   return dialogs.open(picker('Resume', await Promise.all(items)))

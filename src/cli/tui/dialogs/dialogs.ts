@@ -15,7 +15,10 @@ export class Dialogs {
   #typing: NodeJS.Timeout | undefined
   #guard: NodeJS.Timeout | undefined
 
-  constructor(private readonly redraw: () => void) {}
+  constructor(
+    private readonly redraw: () => void,
+    private readonly ending?: AbortSignal,
+  ) {}
 
   get isOpen(): boolean {
     return this.#current !== undefined
@@ -101,7 +104,8 @@ export class Dialogs {
     }
     const dialog = make(close)
     list.push(dialog)
-    using _ = onAbort(signal, () => close())
+    using _unwanted = onAbort(signal, () => close())
+    using _ended = onAbort(this.ending, () => close())
     this.#advance()
     this.redraw()
     return await promise

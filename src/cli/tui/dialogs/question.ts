@@ -55,7 +55,7 @@ export class Question<Answer> implements Dialog {
     this.#page = scrolls ? free - 1 : rows.length
     this.#fits = width >= MIN_WIDTH && (!scrolls || this.#page > 0)
     if (!this.#fits) {
-      return { border: 'yellow', rows: wrap([['Too small to ask. Enlarge the window, or press Esc.']], width) }
+      return { border: 'yellow', rows: wrap([['Enlarge the window to answer.']], width) }
     }
 
     this.#top = Math.max(0, Math.min(this.#top, rows.length - this.#page))

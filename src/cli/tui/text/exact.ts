@@ -32,7 +32,7 @@ export function exactRows(text: string, width: number, mark: string): Exact {
       const cells = hidden || character < '\x7f' ? piece.length : 2
       if (used + cells > room) {
         rows.push(row)
-        row = begin('↪')
+        row = begin('↳')
         used = 0
       }
       const last = row.at(-1)

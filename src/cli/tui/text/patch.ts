@@ -73,5 +73,5 @@ export function compare(before: string, after: string): PatchLine[] {
 export function patchRows({ kind, text }: PatchLine, width: number): Line[] {
   const [sign, ...styles] = LOOKS[kind]
   const rows = wrap([[text, ...styles]], width - sign.length, 'code')
-  return sign ? indent(rows, [sign, ...styles], ['↪ ', 'dim']) : rows
+  return sign ? indent(rows, [sign, ...styles], ['↳ ', 'dim']) : rows
 }
