@@ -2,15 +2,15 @@ import { type Command, Option } from 'commander'
 import { HutchError } from '../../protocol/errors.js'
 import { HARNESS_NAMES } from '../../protocol/sandbox-names.js'
 import type { ChatFlags } from '../tui/opener.js'
-import { allow, backend, count, dollars, secret, words } from './flags.js'
+import { allow, backend, count, dir, dollars, each, secret, words } from './flags.js'
 
-const OF_NEW_SESSIONS = ['harness', 'backend', 'include', 'sudo', 'template', 'consent', 'personal']
+const OF_NEW_SESSIONS = ['include', 'sudo', 'template', 'consent', 'personal']
 
 /** The flags of `hutch` itself, which starts the terminal UI. */
 export function declareChat(program: Command, args: string[]): void {
   program
     .usage('[options]\n       hutch <command> [options]')
-    .option('--dir <folder>', 'the project (default: this folder)')
+    .addOption(dir())
     .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
     .addOption(new Option('--harness <name>', 'the agent loop').choices(HARNESS_NAMES))
     .addOption(backend())
@@ -25,15 +25,14 @@ export function declareChat(program: Command, args: string[]): void {
         'none',
       ]),
     )
+    .option('--allow-command <prefix>', 'run the commands that start with this unasked; may be repeated', each)
+    .option('--deny-command <prefix>', 'never run them; may be repeated', each)
     .option('--template <name>', "the sandbox's file system (default: what .hutch says, or base)")
     .option('--consent', 'give the session the hosts and secrets that .hutch asks for')
     .option('--no-repository-config', 'leave .hutch unread')
-    .option(
-      '--include <pattern>',
-      'also copy these ignored or secret-looking files; may be repeated',
-      (pattern, earlier: string[] = []) => [...earlier, pattern],
-    )
+    .option('--include <pattern>', 'also copy these ignored or secret-looking files; may be repeated', each)
     .option('--personal', 'copy in your own instructions and skills for the harness')
+    .option('--no-personal', 'do not')
     .option('--sudo', 'let commands use sudo in the sandbox')
     .addOption(allow())
     .addOption(secret())

@@ -5,7 +5,7 @@ import { onAbort } from '../../protocol/deadline.js'
 import type { Progress } from '../../protocol/events.js'
 import { homeFolder } from '../../protocol/home.js'
 import { inline, plain } from '../../protocol/plain-text.js'
-import { listModels, type Models } from '../../sdk/models.js'
+import { lacksKey, listModels, type Models } from '../../sdk/models.js'
 import { Session } from '../../sdk/session.js'
 import { showProgress } from '../terminal.js'
 import { Conversation } from './conversation.js'
@@ -91,10 +91,12 @@ export class Chat {
 
   /** If it fails, the session that was open stays so. */
   async open(opening: Opening, arrival: Arrival): Promise<void> {
-    const approvers = approversFor(this.flags.approve ?? 'ask', this.dialogs, () => this.conversation.cancel())
+    const { approve = 'ask', allowCommand, denyCommand } = this.flags
+    const commandRules = { allow: allowCommand, deny: denyCommand, inherit: approve !== 'none' }
+    const approvers = approversFor(approve, this.dialogs, () => this.conversation.cancel())
     const onProgress = (progress: Progress): void => this.#progress(progress)
     this.#notices = []
-    const session = await this.onPlainTerminal((signal) => opening({ ...approvers, onProgress, signal }))
+    const session = await this.onPlainTerminal((signal) => opening({ ...approvers, commandRules, onProgress, signal }))
     await this.adopt(session, arrival)
   }
 
@@ -102,7 +104,7 @@ export class Chat {
     const previous = this.#conversation
     const { tasks, around } = this
     try {
-      this.models = await listModels()
+      this.models = await listModels(session.harness)
       const options = { model, fallbackModel: this.models.usual, isNew, tasks, redraw: around.redraw }
       const [next, turns] = await Promise.all([Conversation.of(session, options), isNew ? [] : session.history()])
       this.#conversation = next
@@ -137,7 +139,10 @@ export class Chat {
     )
     this.transcript.add(banner)
     if (approve !== 'ask') this.transcript.warn(`Commands are ${approve === 'all' ? 'run' : 'denied'} without asking.`)
-    if (!this.conversation.status.model) this.transcript.warn('No provider has a key yet. /provider sets one up.')
+    const { model } = this.conversation.status
+    const provider = this.models.providers.find(({ name }) => model?.startsWith(`${name}/`))
+    if (!model || (provider && lacksKey(provider)))
+      this.transcript.warn(`There is no key for ${provider?.name ?? 'any provider'} yet. /provider sets one up.`)
   }
 
   #progress(progress: Progress): void {

@@ -14,6 +14,8 @@ export interface ChatFlags extends GrantFlags, Pick<OpenOptions, Passed> {
   continue?: boolean
   consent?: boolean
   approve?: ApproveMode
+  allowCommand?: string[]
+  denyCommand?: string[]
   allowModel?: string[]
   maxTokens?: number
   maxCost?: number
@@ -39,14 +41,20 @@ export function newSession(flags: ChatFlags): Opening {
 
 /** The session that the command line asks for. */
 export async function firstSession(flags: ChatFlags): Promise<{ open: Opening; isNew: boolean }> {
-  const id = flags.continue ? await newestIn(flags.dir ?? '.') : flags.resume
+  const id = flags.continue ? await newest(flags) : flags.resume
   if (id === undefined) return { open: newSession(flags), isNew: true }
-  return { open: (options) => resumeSession(id, { ...termsOf(flags), ...options }), isNew: false }
+  const open: Opening = async (options) => {
+    const session = await resumeSession(id, { ...termsOf(flags), ...options })
+    if ((flags.harness ?? session.harness) === session.harness) return session
+    await session.close()
+    throw new HutchError('conflict', `The session's harness is ${session.harness}.`, 'Start a new session for another.')
+  }
+  return { open, isNew: false }
 }
 
-async function newestIn(folder: string): Promise<string> {
+async function newest({ dir: folder = '.', harness }: ChatFlags): Promise<string> {
   const dir = realpathSync(folder)
-  const newest = (await Session.list()).find((session) => session.dir === dir)
-  if (!newest) throw new HutchError('not_found', `${dir} has no session to go on with.`, 'Leave --continue out.')
-  return newest.id
+  const found = (await Session.list()).find((one) => one.dir === dir && one.harness === (harness ?? one.harness))
+  if (!found) throw new HutchError('not_found', `${dir} has no session to go on with.`, 'Leave --continue out.')
+  return found.id
 }

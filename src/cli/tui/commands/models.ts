@@ -1,5 +1,5 @@
 import { HutchError } from '../../../protocol/errors.js'
-import { listModels, type ProviderState } from '../../../sdk/models.js'
+import { lacksKey, listModels, type ProviderState } from '../../../sdk/models.js'
 import { Session } from '../../../sdk/session.js'
 import type { Chat } from '../chat.js'
 import { picker } from '../dialogs/picker.js'
@@ -7,9 +7,6 @@ import { runHutch } from './child.js'
 import type { SlashCommand } from './command.js'
 
 const providerOf = (model = ''): string => model.slice(0, Math.max(0, model.indexOf('/')))
-
-/** A provider of the user's own may need no key. */
-const lacksKey = ({ keySource, defaultModel }: ProviderState): boolean => !keySource && defaultModel !== undefined
 
 function knownModels({ models, conversation }: Chat): string[] {
   const defaults = models.providers.map(({ name, defaultModel }) => defaultModel && `${name}/${defaultModel}`)
@@ -40,7 +37,7 @@ async function setUp(chat: Chat, provider: string | undefined): Promise<void> {
     throw new HutchError('key_missing', 'The daemon is remote.', "Set the provider's key variable, and start again.")
   if (chat.conversation.isRunning) throw new HutchError('busy', 'A turn is running.', 'Wait for it, or press Esc.')
   if (!(await runHutch(chat, ['init', ...(provider ? ['--provider', provider] : [])]))) return
-  chat.models = await listModels()
+  chat.models = await listModels(chat.session.harness)
   if (chat.models.usual) choose(chat, chat.models.usual)
 }
 
@@ -50,7 +47,7 @@ export const model: SlashCommand = {
   summary: 'Change the model',
   complete: (typed, chat) => knownModels(chat).filter((name) => name.includes(typed)),
   async run(chat, argument) {
-    chat.models = await listModels()
+    chat.models = await listModels(chat.session.harness)
     if (argument) return choose(chat, argument)
     const used = (await Session.list()).flatMap((session) => session.model ?? [])
     const items = [...new Set([...knownModels(chat), ...used])].flatMap((name) => {
@@ -71,7 +68,7 @@ export const provider: SlashCommand = {
   summary: 'Change the provider, or set one up',
   complete: (typed, { models }) => models.providers.map(({ name }) => name).filter((name) => name.startsWith(typed)),
   async run(chat, argument) {
-    chat.models = await listModels()
+    chat.models = await listModels(chat.session.harness)
     const items = chat.models.providers.map(({ name, keySource }) => ({
       ...{ label: name, value: name, current: name === providerOf(chat.conversation.status.model) },
       detail: keySource ? `key from ${keySource}` : 'no key',

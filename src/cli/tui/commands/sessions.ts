@@ -1,3 +1,4 @@
+import type { SessionInfo } from '../../../protocol/api.js'
 import { HutchError } from '../../../protocol/errors.js'
 import { HARNESS_NAMES } from '../../../protocol/sandbox-names.js'
 import { Session } from '../../../sdk/session.js'
@@ -24,15 +25,22 @@ async function pickTurn({ session, dialogs }: Chat): Promise<number | undefined>
   return dialogs.open(picker('Rewind files and conversation to the end of', items))
 }
 
+/** A fork's checkpoints begin where it branched. */
+async function titleOf({ id, parentId }: SessionInfo): Promise<string | undefined> {
+  const firstOf = async (id: string): Promise<string | undefined> =>
+    (await Session.checkpoints(id).catch(() => [])).find(({ prompt }) => prompt)?.prompt
+  return parentId ? `Fork: ${(await firstOf(id)) ?? (await firstOf(parentId)) ?? ''}` : firstOf(id)
+}
+
 async function pickSession({ session, dialogs, transcript }: Chat): Promise<string | undefined> {
   const others = (await Session.list()).filter(({ id }) => id !== session.id)
   if (others.length === 0) return void transcript.say('There is no other session.')
   const sorted = others.toSorted((a, b) => Number(b.dir === session.dir) - Number(a.dir === session.dir))
-  const items = sorted.map(async ({ id, dir, harness, parentId, createdAt }, at) => {
-    const turns = dir === session.dir && at < MAX_TITLED ? await Session.checkpoints(id).catch(() => []) : []
-    const label = turns.find(({ prompt }) => prompt)?.prompt ?? (parentId ? `Fork of ${parentId}` : dir)
-    return { value: id, label, detail: `${localTime(createdAt).slice(5)} ${harness} ${id}` }
-  })
+  const items = sorted.map(async (one, at) => ({
+    value: one.id,
+    label: (one.dir === session.dir && at < MAX_TITLED && (await titleOf(one))) || one.dir,
+    detail: `${localTime(one.createdAt).slice(5)} ${one.harness} ${one.id}`,
+  }))
   return dialogs.open(picker('Resume', await Promise.all(items)))
 }
 
