@@ -177,7 +177,10 @@ test('slash commands', async () => {
   await command('/provider', 'key from OPENAI_API_KEY')
   await command('open', 'openai/gpt-5.5 · builtin')
   await turn(
-    provider.script(run(`mkdir -p ${ARTIFACTS}; echo made > ${ARTIFACTS}/a.txt`), { text: 'First.' }),
+    provider.script(
+      { ...run(`mkdir -p ${ARTIFACTS}; echo made > ${ARTIFACTS}/a.txt`), text: 'Making it.' },
+      { text: 'First.' },
+    ),
     'First.',
   )
   expect(provider.last.body.model).toBe('gpt-5.5')
@@ -201,6 +204,25 @@ test('slash commands', async () => {
   await command('/compact', /has a summary/)
 })
 
+/** One answer in Anthropic's format, of which each block is a message of its own on the screen. */
+function thoughtsAndReplies(pairs: number): string {
+  const blocks = Array.from({ length: 2 * pairs }, (_, index) => {
+    const [type, text] = index % 2 ? ['text', `Reply **${index >> 1}**`] : ['thinking', `Thought ${index >> 1}`]
+    return [
+      { type: 'content_block_start', index, content_block: { type, [type]: '' } },
+      { type: 'content_block_delta', index, delta: { type: `${type}_delta`, [type]: text } },
+      { type: 'content_block_stop', index },
+    ]
+  })
+  const events = [
+    { type: 'message_start', message: { usage: { input_tokens: 1 } } },
+    ...blocks.flat(),
+    { type: 'message_delta', delta: { stop_reason: 'end_turn' }, usage: { output_tokens: 1 } },
+    { type: 'message_stop' },
+  ]
+  return events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('')
+}
+
 test('a key costs the same bytes after 2,000 messages', async () => {
   const { terminal, turn } = await chat()
   async function bytesOfAKey() {
@@ -214,13 +236,14 @@ test('a key costs the same bytes after 2,000 messages', async () => {
     return frame
   }
   const before = await bytesOfAKey()
-  const calls = Array.from({ length: 100 }, (_, at) => ['none', { at }])
-  const steps = Array.from({ length: 20 }, () => ({ calls, fixture: { chunkSize: 1000 } }))
-  await turn(provider.script(...steps, { text: 'That was all.' }), 'That was all.')
+  provider.faults.push((response) =>
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(thoughtsAndReplies(1000)),
+  )
+  await turn('Go on and on', 'Reply 999')
   expect(await bytesOfAKey()).toBe(before)
   expect(before.length).toBeLessThan(250)
   terminal.press('C-Home')
-  await terminal.shows(/Hutch[\s\S]*none at: 0[\s\S]*More below/)
+  await terminal.shows(/Hutch[\s\S]*Thinking: Thought 0[\s\S]*Reply 0[\s\S]*More below/)
 })
 
 test('Ctrl-Z and a signal give the terminal back, and an unused session is not kept', async () => {

@@ -32,7 +32,8 @@ export class Conversation {
   #playing: Promise<void> | undefined
   /** After a turn that did not complete, the queue waits for the user. */
   #completed = true
-  #refreshes = 0
+  #lastRefresh = Promise.resolve()
+  #nextRefresh: Promise<void> | undefined
 
   private constructor(
     readonly session: Session,
@@ -98,12 +99,20 @@ export class Conversation {
     if (this.#task) this.options.tasks.cancel(this.#task)
   }
 
-  /** A failure leaves the last figures in place. Whatever caused it will be reported by the next thing that is done. */
-  async refresh(): Promise<void> {
-    const mine = ++this.#refreshes
-    const fresh = await Promise.all([factsOf(this.session), (async () => this.session.queue())()]).catch(() => {})
-    if (fresh && mine === this.#refreshes) [this.#facts, this.queued] = fresh
-    this.options.redraw()
+  /** Resolves with figures that were asked for after this call. Calls that come close together share one request. */
+  refresh(): Promise<void> {
+    this.#nextRefresh ??= this.#lastRefresh.then(async () => {
+      this.#nextRefresh = undefined
+      try {
+        this.#facts = await factsOf(this.session)
+        this.queued = await this.session.queue()
+      } catch {
+        // The last figures stay. Whatever is wrong is reported by the next thing that the user does.
+      }
+      this.options.redraw()
+    })
+    this.#lastRefresh = this.#nextRefresh
+    return this.#nextRefresh
   }
 
   /** Returns whether the session is kept. A new one in which nothing has happened is not. */
@@ -153,7 +162,7 @@ export class Conversation {
         transcript.record(event)
         if (event.kind === 'message') this.#delivered(event.text)
         if (event.kind === 'done') completed = event.reason === 'completed'
-        if (!began || ['tool', 'result', 'done'].includes(event.kind)) void this.refresh()
+        if (!began || ['approval', 'result', 'done'].includes(event.kind)) void this.refresh()
         began = true
         this.options.redraw()
       }

@@ -35,7 +35,8 @@ export class Call extends Entry {
       .replace(/\[exit code 0\]$/, '')
       .trimEnd()
     const lines = text ? text.split('\n') : []
-    const failed = isError || /^\[exit code \d+\]$/.test(lines.at(-1) ?? '')
+    const hasExitCode = /^\[exit code \d+\]$/.test(lines.at(-1) ?? '')
+    const failed = isError || hasExitCode
     const mark: Span = !this.#result ? ['○ ', 'yellow'] : failed ? ['✗ ', 'red'] : ['● ', 'green']
 
     const counted = quiet && !unfolded && !failed
@@ -48,7 +49,9 @@ export class Call extends Entry {
     const body = [
       ...(details && unfolded ? wrap([[details]], inner, 'code') : []),
       ...(edit ? editRows(edit, inner, unfolded) : []),
-      ...(counted || (edit && !failed && !unfolded) ? [] : outputRows(lines, isError ? 'red' : 'dim', inner, unfolded)),
+      ...(counted || (edit && !failed && !unfolded)
+        ? []
+        : outputRows(lines, isError && !hasExitCode ? 'red' : 'dim', inner, unfolded)),
     ]
     return [
       ...indent(heading(this.#summary, aside, width - 2, unfolded), mark),
