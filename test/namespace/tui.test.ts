@@ -174,6 +174,9 @@ test('slash commands', async () => {
   await command('/model nobody/x', 'There is no provider "nobody".')
   await command('/attach', 'builtin has no screen of its own.')
   await command('/mcp mail', /mail {2}ready, \d tools[\s\S]*echo/)
+  await command('/provider xai', /^Key:/m)
+  await command('', /There is no key for xai[\s\S]*Try again/)
+  await command('n', /mail {2}ready[\s\S]*Say what to do/)
   await command('/provider', 'key from OPENAI_API_KEY')
   await command('open', 'openai/gpt-5.5 · builtin')
   await turn(

@@ -10,6 +10,7 @@ const OF_NEW_SESSIONS = ['include', 'sudo', 'template', 'consent', 'personal']
 export function declareChat(program: Command, args: string[]): void {
   program
     .usage('[options]\n       hutch <command> [options]')
+    .optionsGroup('Options of the chat:')
     .addOption(dir())
     .option('--model <provider/model>', 'such as anthropic/claude-sonnet-4-6')
     .addOption(new Option('--harness <name>', 'the agent loop').choices(HARNESS_NAMES))

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { constants } from 'node:os'
+import { Session } from '../../sdk/session.js'
 import { PROGRAM, say, showProgress, write } from '../terminal.js'
 import { Chat } from './chat.js'
 import { COMMANDS } from './commands/index.js'
@@ -41,6 +42,8 @@ export async function startChat(flags: ChatFlags): Promise<void> {
 
   const { open, isNew } = await firstSession(flags)
   showProgress({ level: 'detail', text: 'Starting the sandbox' })
+  // The daemon is started first, so that it does not inherit what `loadView` sets.
+  await Session.harnesses()
   const [view] = await Promise.all([loadView(), chat.open(open, { isNew, model: flags.model })])
 
   // The line of progress gives way.
@@ -58,7 +61,7 @@ export async function startChat(flags: ChatFlags): Promise<void> {
   if (await chat.conversation.close()) sayNextSteps(chat.session.id)
 }
 
-/** React chooses its build as it loads. What is started later must not inherit the variable. */
+/** React chooses its build as it loads. */
 async function loadView(): Promise<typeof import('./view/display.js')> {
   const { NODE_ENV } = process.env
   process.env.NODE_ENV = 'production'

@@ -14,7 +14,18 @@ export type Line = readonly Span[]
 const ASCII = /^[ -~]*$/
 const segmenter = new Intl.Segmenter()
 
-export const cellsOf = (text: string): number => (ASCII.test(text) ? text.length : stringWidth(text))
+/** Measuring a grapheme takes tens of microseconds, and a language has few. */
+const measured = new Map<string, number>()
+
+function measure(grapheme: string): number {
+  if (measured.size > 20_000) measured.clear()
+  const cells = measured.get(grapheme) ?? stringWidth(grapheme)
+  measured.set(grapheme, cells)
+  return cells
+}
+
+export const cellsOf = (text: string): number =>
+  ASCII.test(text) ? text.length : (measured.get(text) ?? graphemesOf(text).reduce((sum, one) => sum + measure(one), 0))
 export const widthOf = (line: Line): number => line.reduce((sum, [text]) => sum + cellsOf(text), 0)
 export const textOf = (line: Line): string => line.map(([text]) => text).join('')
 

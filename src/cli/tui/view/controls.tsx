@@ -11,11 +11,11 @@ function Rows({ lines, colour }: { lines: Line[]; colour: boolean }): ReactNode 
   ))
 }
 
-export function App({ frame: { size, colour, above, panel, below } }: { frame: Frame }): ReactNode {
+/** The input or a dialog, with the suggestions and the status line under it. */
+export function Controls({ size, colour, panel, below }: Omit<Frame, 'above' | 'cursor'>): ReactNode {
   const border = panel.border === 'dim' ? { borderDimColor: true } : { borderColor: panel.border }
   return (
     <Box flexDirection="column" width={size.columns}>
-      <Rows lines={above} colour={colour} />
       <Box flexDirection="column" borderStyle="round" paddingX={1} {...(colour && border)}>
         <Rows lines={panel.rows} colour={colour} />
       </Box>
