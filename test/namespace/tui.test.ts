@@ -176,7 +176,8 @@ test('slash commands', async () => {
   await command('/mcp mail', /mail {2}ready, \d tools[\s\S]*echo/)
   await command('/provider xai', /^Key:/m)
   await command('', /There is no key for xai[\s\S]*Try again/)
-  await command('n', /mail {2}ready[\s\S]*Say what to do/)
+  await command('n', 'Press Enter to go back.')
+  await command('', /mail {2}ready[\s\S]*Say what to do/)
   await command('/provider', 'key from OPENAI_API_KEY')
   await command('open', 'openai/gpt-5.5 · builtin')
   await turn(

@@ -37,11 +37,8 @@ async function setUp(chat: Chat, provider: string | undefined): Promise<void> {
     throw new HutchError('key_missing', 'The daemon is remote.', "Set the provider's key variable, and start again.")
   if (chat.conversation.isRunning) throw new HutchError('busy', 'A turn is running.', 'Wait for it, or press Esc.')
   if (!(await runHutch(chat, ['init', ...(provider ? ['--provider', provider] : [])]))) return
-  const before = chat.models.usual
   chat.models = await listModels(chat.session.harness)
-  const { usual } = chat.models
-  // Someone who gives up there has changed nothing.
-  if (usual && (usual !== before || providerOf(usual) === provider)) choose(chat, usual)
+  if (chat.models.usual) choose(chat, chat.models.usual)
 }
 
 export const model: SlashCommand = {
