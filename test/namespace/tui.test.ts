@@ -68,6 +68,7 @@ test('a task is streamed, approved, folded, reviewed and applied, and the termin
   terminal.send('/di')
   await terminal.shows(/1 file changed, \+1 -1[\s\S]*- old[\s\S]*\+ new[\s\S]*Esc closes/)
   terminal.press('q')
+  await terminal.lacks('Esc closes')
   for (const [keys, said, content] of [
     [['Enter'], 'Nothing was applied.', 'old\n'],
     [['y', 'Enter'], 'Applied 1 file', 'new\n'],
@@ -129,6 +130,7 @@ test('input: lines, pastes, attachments, steering, the queue and Esc', async () 
   terminal.press('Tab', 'Enter')
   await terminal.shows('+ dot.png')
   terminal.send('one\\')
+  await terminal.shows(/❯ one +│/)
   terminal.type('two')
   terminal.press('C-j')
   terminal.paste(numberedLines(30))
@@ -170,6 +172,7 @@ test('slash commands', async () => {
   }
   await command('/help', /\/rewind[\s\S]*Ctrl-O[\s\S]*Esc closes/)
   terminal.press('q')
+  await terminal.lacks('Esc closes')
   await command('/nope', 'There is no command /nope.')
   await command('/model nobody/x', 'There is no provider "nobody".')
   await command('/attach', 'builtin has no screen of its own.')
