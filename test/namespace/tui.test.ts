@@ -23,7 +23,9 @@ const idOn = (terminal: Terminal) => /Hutch .* (\w{12})$/m.exec(terminal.screen)
 async function chat({ args = [], variables = [], files = {}, ...size } = {}) {
   const dir = folderWith({ 'a.txt': 'old\n', ...files })
   const terminal = new Terminal(home, { cwd: dir, ...size })
+  await terminal.shows('shell>')
   terminal.send('stty -g > ~/modes; echo before-the-chat')
+  await terminal.shows('\nbefore-the-chat\nshell>')
   terminal.hutch(['--backend', 'namespace', ...args], variables)
   await terminal.shows(IDLE)
   /** Sends a message, and waits for its turn to end with this text. */
@@ -38,11 +40,11 @@ async function expectAsFound(terminal: Terminal) {
   await terminal.shows(/shell> ?\n*$/)
   const flags = '#{alternate_on} #{mouse_any_flag} #{cursor_flag} #{wrap_flag}'
   expect(terminal.tmux('display', '-p', flags).trim()).toBe('0 0 1 1')
-  expect(terminal.raw.lastIndexOf('\x1b[?2004l')).toBeGreaterThan(terminal.raw.lastIndexOf('\x1b[?2004h'))
+  await expect.poll(() => terminal.raw.match(/\[\?2004[hl]/g).at(-1)).toBe('[?2004l')
   expect(terminal.raw).not.toContain('\x1b[3J')
   terminal.send('stty -g | cmp - ~/modes; echo "same modes: $?"')
   await terminal.shows('same modes: 0')
-  expect(terminal.tmux('capture-pane', '-p', '-S', '-')).toMatch(/^(shell> )?before-the-chat$/m)
+  expect(terminal.tmux('capture-pane', '-p', '-S', '-')).toMatch(/^before-the-chat$/m)
 }
 
 test('a task is streamed, approved, folded, reviewed and applied, and the terminal is left as it was', async () => {
