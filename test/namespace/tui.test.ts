@@ -186,10 +186,7 @@ test('slash commands', async () => {
   await command('/provider', 'key from OPENAI_API_KEY')
   await command('open', 'openai/gpt-5.5 · builtin')
   await turn(
-    provider.script(
-      { ...run(`mkdir -p ${ARTIFACTS}; echo made > ${ARTIFACTS}/a.txt`), text: 'Making it.' },
-      { text: 'First.' },
-    ),
+    provider.script(run(`mkdir -p ${ARTIFACTS}; echo made > ${ARTIFACTS}/a.txt`), { text: 'First.' }),
     'First.',
   )
   expect(provider.last.body.model).toBe('gpt-5.5')
@@ -210,6 +207,7 @@ test('slash commands', async () => {
   await command(first, new RegExp(`${first}\n[\\s\\S]*First.[\\s\\S]*${IDLE.source}`, 'm'))
   await expect.poll(sessionIds).not.toContain(unused)
   expect(await sessionIds()).toContain(fork)
+  provider.summarise = () => ({ content: 'In short.' })
   await command('/compact', /has a summary/)
 })
 

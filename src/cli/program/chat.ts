@@ -2,9 +2,9 @@ import { type Command, Option } from 'commander'
 import { HutchError } from '../../protocol/errors.js'
 import { HARNESS_NAMES } from '../../protocol/sandbox-names.js'
 import type { ChatFlags } from '../tui/opener.js'
-import { allow, backend, count, dir, dollars, each, secret, words } from './flags.js'
+import { allow, backend, between, count, dir, dollars, each, secret, words } from './flags.js'
 
-const OF_NEW_SESSIONS = ['include', 'sudo', 'template', 'consent', 'personal']
+const OF_NEW_SESSIONS = ['include', 'sudo', 'template', 'consent', 'personal', 'history']
 
 /** The flags of `hutch` itself, which starts the terminal UI. */
 export function declareChat(program: Command, args: string[]): void {
@@ -32,6 +32,7 @@ export function declareChat(program: Command, args: string[]): void {
     .option('--consent', 'give the session the hosts and secrets that .hutch asks for')
     .option('--no-repository-config', 'leave .hutch unread')
     .option('--include <pattern>', 'also copy these ignored or secret-looking files; may be repeated', each)
+    .option('--history <commits>', 'how much of the git history to copy in (default: 200)', between(0, 10_000))
     .option('--personal', 'copy in your own instructions and skills for the harness')
     .option('--no-personal', 'do not')
     .option('--sudo', 'let commands use sudo in the sandbox')

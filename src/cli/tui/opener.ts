@@ -13,6 +13,7 @@ export interface ChatFlags extends GrantFlags, Pick<OpenOptions, Passed> {
   resume?: string
   continue?: boolean
   consent?: boolean
+  history?: number
   approve?: ApproveMode
   allowCommand?: string[]
   denyCommand?: string[]
@@ -35,6 +36,7 @@ export function newSession(flags: ChatFlags): Opening {
   return (options) =>
     openSession({
       ...{ dir, model, harness, backend, include, sudo, template, repositoryConfig, personal },
+      history: flags.history === 0 ? false : flags.history,
       ...{ ...termsOf(flags), ...(consent && { consent: () => true }), ...options },
     })
 }
