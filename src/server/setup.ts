@@ -53,8 +53,9 @@ export class Setup {
     { backend, ...options }: { backend?: BackendName | undefined; probeAgain: boolean },
     job: Job,
   ): Promise<void> {
-    for (const recipe of [baseRecipe, this.runtime]) await this.cache.obtain(recipe, job)
     await this.#backend(backend).prepare(baseRecipe, job, options)
+    // A backend that has its own forms of these has not looked at them.
+    for (const recipe of [baseRecipe, this.runtime]) await this.cache.obtain(recipe, job)
   }
 
   #backend(name = this.config().sandbox.backend): Backend {

@@ -173,5 +173,5 @@ test('the CLI has rules, attachments, steering, a queue that outlasts the daemon
   expect(provider.last.raw).toContain('The owner denied')
 
   for (const _ of [1, 2]) await cli('session', 'artifacts', id, '--save', 'out')
-  expect(contentsOf(join(cwd, 'out'))).toEqual({ 'in.txt': 'attached', '2-in.txt': 'attached' })
+  expect(contentsOf(join(cwd, 'out'))).toEqual({ 'in.txt': 'attached', 'in-2.txt': 'attached' })
 })

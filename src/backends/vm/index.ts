@@ -78,8 +78,13 @@ export class VmBackend implements Backend {
   }
 
   async prepare(template: Recipe, job: Job, { probeAgain }: { probeAgain: boolean }): Promise<void> {
-    await this.cache.obtain(this.#defaultDisk(template), job)
-    await this.cache.obtain(snapshotRecipe(await this.hardware(job, probeAgain), this.#runner), job)
+    // Each keeps one processor busy. If one fails, the other is still worth having.
+    const builds = [
+      this.cache.obtain(this.#defaultDisk(template), job),
+      this.hardware(job, probeAgain).then((hardware) => this.cache.obtain(snapshotRecipe(hardware, this.#runner), job)),
+    ]
+    await Promise.allSettled(builds)
+    await Promise.all(builds)
   }
 
   async currentImages(template: Recipe): Promise<Recipe[]> {

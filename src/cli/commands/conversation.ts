@@ -1,12 +1,11 @@
 // What can be done with a session's conversation from outside a turn.
-import { mkdirSync, writeFileSync } from 'node:fs'
-import { basename, join } from 'node:path'
-import { errnoOf, HutchError } from '../../protocol/errors.js'
+import { mkdirSync } from 'node:fs'
 import { inline } from '../../protocol/plain-text.js'
 import { Session } from '../../sdk/session.js'
 import { printTable, sizeOf } from '../format.js'
 import { interruptSignal } from '../interrupt.js'
 import { resumeSession } from '../open.js'
+import { saveNew } from '../save.js'
 import { PROGRAM, print, printJson, say } from '../terminal.js'
 import { play, TurnView } from '../turn-view.js'
 
@@ -46,24 +45,10 @@ export async function artifacts(id: string, { save, json }: Flags & { save?: str
   if (save !== undefined) {
     mkdirSync(save, { recursive: true })
     const latest = new Map(all.map(({ name, artifactId }) => [name, artifactId]))
-    for (const [name, artifactId] of latest)
-      print(inline(saveBeside(save, name, await session.readArtifact(artifactId))))
+    for (const [name, artifactId] of latest) print(inline(saveNew(save, name, await session.readArtifact(artifactId))))
   } else if (json) printJson(all)
   else if (all.length === 0) say('The session has handed back no file.')
   else printTable([['TURN', 'SIZE', 'NAME'], ...all.map(({ turn, size, name }) => [`${turn}`, sizeOf(size), name])])
-}
-
-/** The name is the guest's, so it is not to choose a folder, hide a file, or replace one. */
-function saveBeside(folder: string, name: string, bytes: Uint8Array): string {
-  for (let copy = 1; ; copy++) {
-    const path = join(folder, `${copy > 1 ? `${copy}-` : ''}${basename(name).replace(/^[.-]/, '_')}`)
-    try {
-      writeFileSync(path, bytes, { flag: 'wx' })
-      return path
-    } catch (error) {
-      if (errnoOf(error) !== 'EEXIST') throw HutchError.from(error)
-    }
-  }
 }
 
 export async function listHarnesses({ json }: Flags): Promise<void> {

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs'
 import { extname, join } from 'node:path'
-import { errnoOf } from '../../protocol/errors.js'
+import { errnoOf } from '../protocol/errors.js'
 
 const MAX_NAME_BYTES = 200
 
