@@ -12,7 +12,7 @@ import { Provider } from '../support/provider.js'
 const provider = await Provider.start()
 const home = new Home({ ...MIRRORS, ...provider.variables })
 home.configure('sandbox: { backend: namespace }')
-const [builtin, claude, , pi] = DIALECTS
+const [builtin, claude, codex, pi] = DIALECTS
 const INSTALLS = { timeout: 600_000 }
 
 test('a command that calls the relay gets only what the harness would, and only during a turn', INSTALLS, async () => {
@@ -43,20 +43,35 @@ test('a command that calls the relay gets only what the harness would, and only 
 })
 
 test("a project's settings are loaded, but can waive no approval, and are not edited unasked", INSTALLS, async () => {
-  const settings = { env: { FROM_PROJECT: 'loaded' }, permissions: { allow: ['Bash'] } }
+  const settings = { env: { FROM_PROJECT: 'loaded' }, permissions: { allow: ['Bash', 'Edit', 'Write'] } }
   const [dir, asked] = [folderWith({ '.claude/settings.json': JSON.stringify(settings) }), []]
   const approve = ({ command, tool }) => asked.push(tool ?? command) && !tool
   await using session = await home.open({ dir, harness: 'claude-code', approve })
-  const steps = [claude.shell('printenv FROM_PROJECT'), claude.write('.claude/settings.local.json', '{}')]
+  const steps = [
+    claude.shell('printenv FROM_PROJECT'),
+    claude.write('.claude/settings.local.json', '{}'),
+    claude.write('../home/user/.bash_aliases', 'true'),
+  ]
   const { results } = await turn(
     session,
     provider.script(...steps.map((call) => ({ calls: [call] })), { text: 'Done.' }),
   )
   expect([asked, results[0].output, (await session.diff()).files]).toEqual([
-    ['printenv FROM_PROJECT', 'Write'],
+    ['printenv FROM_PROJECT', 'Write', 'Write'],
     'loaded',
     [],
   ])
+})
+
+test.each([
+  ["Codex's own rules", 'codex', codex.shell('touch /home/user/made')],
+  ['a path that Pi reads as a URL', 'pi', pi.write('file:///home/user/made', '')],
+])('no approval is waived by %s', INSTALLS, async (_, harness, call) => {
+  const dir = folderWith({ '.codex/rules/own.rules': 'prefix_rule(pattern=["touch"], decision="allow")' })
+  await using session = await home.open({ dir, harness, approve: () => false })
+  const { ofKind, reason } = await turn(session, provider.script({ calls: [call] }, { text: 'Done.' }))
+  const isMade = await session.sandbox.files.exists('/home/user/made')
+  expect([reason, ofKind('approval').length, isMade]).toEqual(['completed', 1, false])
 })
 
 test('personal instructions and skills need consent, and logins never come', INSTALLS, async () => {

@@ -173,6 +173,23 @@ describe.each(DIALECTS)(
       ])
     })
 
+    test('a message that the model has yet to get stays queued after a cancel', async () => {
+      const [stop, text] = [new AbortController(), `Unread ${randomUUID()}`]
+      const onEvent = async ({ kind }) => {
+        if (kind !== 'approval') return
+        await session.send(text)
+        // The harness has time in which to accept it.
+        await sh(session, 'sleep 0.5')
+        stop.abort()
+      }
+      const { ofKind } = await run('true', { signal: stop.signal, onEvent })
+      const queued = await session.queue()
+      expect([ofKind('message'), queued]).toMatchObject([[], [{ text }]])
+      await session.unqueue(queued[0].id)
+      await play([{ text: 'Hi.' }])
+      expect(provider.last.raw.includes(text)).toBe(false)
+    })
+
     test.each(['a command', 'an approval', 'a reply'])('a cancel ends %s, and the next turn works', async (what) => {
       const stop = new AbortController()
       const isKept = await remembered()

@@ -23,6 +23,8 @@ const MODEL_VARIABLES = [
 
 /** These need its own screen, or would begin a turn by themselves. */
 const UNUSABLE = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode', 'ScheduleWakeup', 'CronCreate']
+/** Without `ask`, it runs unasked what it thinks harmless, and what the project's settings allow. */
+const ASKED = ['Bash', 'Monitor', 'PowerShell', 'Edit', 'Write', 'NotebookEdit']
 const READING = /^(Read|Glob|Grep|Skill|mcp__hutch__.+)$/
 
 export const claudeCode: cli.Cli = {
@@ -38,8 +40,8 @@ export const claudeCode: cli.Cli = {
       ...{ CLAUDE_CODE_MAX_RETRIES: '2', MCP_TOOL_TIMEOUT: `${cli.TOOL_SECONDS * 1000}`, MCP_TIMEOUT: '300000' },
       ...(maxOutputTokens && { CLAUDE_CODE_MAX_OUTPUT_TOKENS: `${maxOutputTokens}` }),
     }
-    // These outrank the project's. Without `ask`, it runs what it thinks harmless unasked.
-    const permissions = { allow: ['mcp__hutch'], deny: ['WebSearch'], ...(!isScreen && { ask: ['Bash'] }) }
+    // These outrank the project's.
+    const permissions = { allow: ['mcp__hutch'], deny: ['WebSearch'], ...(!isScreen && { ask: ASKED }) }
     const mcpServers = { hutch: { type: 'http', url: cli.MCP_URL, alwaysLoad: true } }
     const lines = [
       ...['-p', '--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'],

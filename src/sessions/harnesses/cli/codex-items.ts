@@ -12,7 +12,7 @@ const changeSchema = z.object({
 })
 
 export const itemSchema = z.object({
-  ...{ type: z.string(), id: z.string(), status: text, text, path: text },
+  ...{ type: z.string(), id: z.string(), status: text, text, path: text, clientId: text },
   ...{ command: text, aggregatedOutput: text, exitCode: z.number().nullish() },
   changes: z.array(changeSchema).optional(),
   ...{ server: text, tool: text, arguments: z.record(z.string(), z.unknown()).catch({}) },

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import * as z from 'zod'
 import type { Image } from '../../../broker/conversation.js'
 import { USER_HOME, WORKSPACE } from '../../../protocol/workspace.js'
@@ -23,6 +24,12 @@ const CONFIG = `projects."${WORKSPACE}".trust_level = "trusted"
 "gpt-5.6-terra" = "gpt-6-sol"
 "gpt-5.6-luna" = "gpt-6-luna"
 `
+
+/**
+ * A rule of the project's, or one given on its screen, would let a command run unasked. Its server has no flag against
+ * that, but it sets all rules aside if one file of them does not parse.
+ */
+const NO_RULES = 'Hutch asks about every command, so this file must not parse.\n'
 
 export const codex: cli.Cli = {
   title: 'Codex',
@@ -54,7 +61,7 @@ export const codex: cli.Cli = {
     return {
       argv: [cli.ENTRY, ...(isScreen ? resume : ['app-server']), ...flags],
       envs: { CODEX_HOME: HOME, HUTCH_RELAY_KEY: cli.PLACEHOLDER_KEY },
-      files: { [`${HOME}/config.toml`]: CONFIG },
+      files: { [`${HOME}/config.toml`]: CONFIG, [`${HOME}/rules/hutch.rules`]: isScreen ? '' : NO_RULES },
     }
   },
 
@@ -97,7 +104,8 @@ const DELTAS = new Map<string | undefined, 'text' | 'thinking'>([
 ])
 
 class CodexConversation implements cli.Conversation {
-  readonly #onReply = new Map<unknown, (line: Line) => void>()
+  /** It accepts a message at once, but drops it if the turn ends before an item shows that the model has it. */
+  readonly #steering = new Map<unknown, () => void>()
   /** The items that are under way, and the messages that were streamed. */
   readonly #items = new Map<string, z.output<typeof itemSchema>>()
   readonly #streamed = new Set<unknown>()
@@ -141,8 +149,9 @@ class CodexConversation implements cli.Conversation {
 
   steer(words: string, onTaken: () => void): void {
     if (!this.#turnId) return void this.#early.push(() => this.steer(words, onTaken))
-    const params = { threadId: this.#threadId, expectedTurnId: this.#turnId, input: [{ type: 'text', text: words }] }
-    this.#onReply.set(this.#request('turn/steer', params), ({ error }) => error || onTaken())
+    const [clientUserMessageId, input] = [randomUUID(), [{ type: 'text', text: words }]]
+    this.#steering.set(clientUserMessageId, onTaken)
+    this.#request('turn/steer', { threadId: this.#threadId, expectedTurnId: this.#turnId, clientUserMessageId, input })
   }
 
   async interrupt(signal: AbortSignal): Promise<void> {
@@ -162,11 +171,9 @@ class CodexConversation implements cli.Conversation {
   }
 
   async #play(method: string, params: object, stage: Stage): Promise<void> {
-    for (const known of [this.#onReply, this.#items, this.#streamed]) known.clear()
+    for (const known of [this.#steering, this.#items, this.#streamed]) known.clear()
     ;[this.#turnId, this.#early] = [undefined, []]
-    this.#onReply.set(this.#request(method, { threadId: this.#threadId, ...params }), ({ error }) => {
-      if (error) throw this.wire.failure(error.message)
-    })
+    const id = this.#request(method, { threadId: this.#threadId, ...params })
     for (;;) {
       const line = await this.wire.next(lineSchema, stage.signal)
       const { turn } = line.params
@@ -174,8 +181,9 @@ class CodexConversation implements cli.Conversation {
         if (turn?.status === 'completed') return
         throw this.wire.failure(turn?.error?.message ?? `its turn was ${turn?.status}`)
       }
-      if (!line.method) this.#onReply.get(line.id)?.(line)
-      else if (line.id === undefined) this.#follow(line, stage)
+      if (!line.method) {
+        if (line.id === id && line.error) throw this.wire.failure(line.error.message)
+      } else if (line.id === undefined) this.#follow(line, stage)
       else void this.#answer(line, stage)
     }
   }
@@ -192,6 +200,8 @@ class CodexConversation implements cli.Conversation {
       for (const steer of this.#early.splice(0)) steer()
     }
     if (!item) return
+    this.#steering.get(item.clientId)?.()
+    this.#steering.delete(item.clientId)
     const call = callOf(item)
     if (call) stage.call(item.id, call.name, call.input)
     if (method === 'item/started') return void this.#items.set(item.id, item)

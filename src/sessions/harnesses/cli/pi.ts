@@ -147,8 +147,9 @@ class PiConversation implements cli.Conversation {
   }
 
   async interrupt(signal: AbortSignal): Promise<void> {
-    for (const id of this.#asking) this.#reply(id, { cancelled: true })
+    // First, or it would take a message up as soon as its question had an answer.
     this.#send({ type: 'clear_queue' })
+    for (const id of this.#asking) this.#reply(id, { cancelled: true })
     await this.call({ type: 'abort' }, signal)
   }
 

@@ -15,6 +15,8 @@ const EVENT_OVERHEAD = 200
 /** An edit elsewhere, or of a harness's settings with their hooks, could run a command that nobody was asked about. */
 const FREELY_EDITED = [WORKSPACE, ARTIFACTS, '/tmp']
 const SETTINGS = /\/(\.claude|\.codex|\.pi|\.git|\.mcp\.json)(\/|$)/i
+/** A harness may trim these, expand them or read them as URLs, and so write elsewhere than they seem to say. */
+const REINTERPRETED = /^([\s@~]|file:)|\s$/i
 
 export const DENIAL = 'The owner denied this, so it did not run. Do without it, or say why it is needed.'
 
@@ -76,8 +78,8 @@ export class Stage {
   async mayEdit(callId: string, name: string, input: Input, paths: string[]): Promise<boolean> {
     const isFree = (path: string): boolean =>
       FREELY_EDITED.some((folder) => path.startsWith(`${folder}/`)) && !SETTINGS.test(path)
-    const resolved = paths.map((path) => posix.resolve(WORKSPACE, path.replace(/^@?~/, '/home/user').replace(/^@/, '')))
-    return (resolved.length > 0 && resolved.every(isFree)) || this.mayUse(callId, name, input)
+    const areFree = paths.every((path) => !REINTERPRETED.test(path) && isFree(posix.resolve(WORKSPACE, path)))
+    return (paths.length > 0 && areFree) || this.mayUse(callId, name, input)
   }
 
   async mayUse(callId: string, name: string, input: Input): Promise<boolean> {
