@@ -42,6 +42,20 @@ test('a command that calls the relay gets only what the harness would, and only 
   expect((await session.sandbox.commands.run(commands[0])).exitCode).not.toBe(0)
 })
 
+test('a request that is hung up on before its reply begins is booked', INSTALLS, async () => {
+  const approve = () => provider.faults.push(() => {}) > 0
+  await using session = await home.open({ harness: 'pi', approve })
+  const body = JSON.stringify({ model: 'claude-sonnet-4-6', messages: [{ role: 'user', content: 'x'.repeat(4000) }] })
+  const call = pi.shell(`curl -m 1 -d '${body}' 127.0.0.1:61081/v1/messages`)
+  await turn(session, provider.script({ calls: [call] }, { text: 'Done.' }))
+  expect((await session.spending()).tokens).toBeGreaterThan(1000)
+})
+
+test("Claude Code's /clear is refused, since the session could not follow it", INSTALLS, async () => {
+  await using session = await home.open({ harness: 'claude-code' })
+  expect((await turn(session, '/clear')).error.message).toContain('start a new session')
+})
+
 test("a project's settings are loaded, but can waive no approval, and are not edited unasked", INSTALLS, async () => {
   const settings = { env: { FROM_PROJECT: 'loaded' }, permissions: { allow: ['Bash', 'Edit', 'Write'] } }
   const [dir, asked] = [folderWith({ '.claude/settings.json': JSON.stringify(settings) }), []]
@@ -72,6 +86,17 @@ test.each([
   const { ofKind, reason } = await turn(session, provider.script({ calls: [call] }, { text: 'Done.' }))
   const isMade = await session.sandbox.files.exists('/home/user/made')
   expect([reason, ofKind('approval').length, isMade]).toEqual(['completed', 1, false])
+})
+
+test('Codex cannot type further commands into a shell that was approved', INSTALLS, async () => {
+  await using session = await home.open({ harness: 'codex', approve: () => true })
+  const play = (...call) => turn(session, provider.script({ calls: [call] }, { text: 'Done.' }))
+  for (const tty of [true, false]) {
+    await play('exec_command', { cmd: 'bash', tty, yield_time_ms: 300 })
+    const session_id = Number(/session ID (\d+)/.exec(provider.last.raw)?.[1] ?? 0)
+    const { reason } = await play('write_stdin', { session_id, chars: 'touch typed\n', yield_time_ms: 500 })
+    expect([reason, await session.sandbox.files.exists('typed')]).toEqual(['completed', false])
+  }
 })
 
 test('personal instructions and skills need consent, and logins never come', INSTALLS, async () => {

@@ -288,10 +288,18 @@ describe.each(DIALECTS)(
       ])
     })
 
-    test('a compaction puts a summary in the place of what is old', async () => {
+    test('a compaction puts a summary in the place of what is old, unless that is empty', async () => {
       const isKept = await remembered()
       // Pi keeps the last 20,000 tokens whatever they are.
       await turn(session, `${provider.script({ text: 'Read.' })} ${'word '.repeat(20_000)}`)
+      provider.summary = ''
+      const failed = []
+      for await (const event of session.compact()) failed.push(event)
+      provider.summary = undefined
+      expect([failed.slice(-2), await isKept()]).toMatchObject([
+        [{ message: expect.stringMatching(/an empty summary|did not compact/) }, { reason: 'failed' }],
+        true,
+      ])
       provider.summary = `Summary ${randomUUID()}`
       const events = []
       for await (const event of session.compact()) events.push(event)

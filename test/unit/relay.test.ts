@@ -4,7 +4,9 @@ import { expect, test } from 'vitest'
 import { Meter } from '../../src/broker/relay/meter.js'
 import { objectionTo } from '../../src/broker/relay/screening.js'
 import { contextOf, cutOf } from '../../src/sessions/harnesses/builtin/context.js'
+import { codex } from '../../src/sessions/harnesses/cli/codex.js'
 import { commandIn } from '../../src/sessions/harnesses/cli/codex-items.js'
+import { Stage } from '../../src/sessions/harnesses/cli/stage.js'
 
 const saying = (...content) => ({ messages: [{ role: 'user', content }] })
 
@@ -17,6 +19,8 @@ test.each([
   ],
   [{ tools: [{ type: 'tool_search' }] }, "the provider's tool tool_search"],
   [{ mcp_servers: [{ name: 'a' }] }, 'mcp_servers'],
+  [{ model: 'a', Model: 'b' }, 'Model'],
+  [saying({ type: 'file', file: { file_data: 'https://a.test' } }), 'a URL as a source'],
   [{ web_search_options: {} }, 'web_search_options'],
   [{ previous_response_id: 'a' }, 'previous_response_id'],
   [
@@ -68,6 +72,17 @@ test.each([
       expect(meter.finish({ isWhole: true })).toMatchObject({ usage: USAGE, isEstimated: false })
     }),
   )
+})
+
+test('a harness that is never done with its items cannot fill the memory of the host', async () => {
+  const item = { type: 'reasoning', text: 'x'.repeat(2 ** 24) }
+  let id = 0
+  const lines = [{ id: 1 }, { id: 2 }]
+  const next = async (schema) =>
+    schema.parse(lines.shift() ?? (id < 20 && { method: 'item/started', params: { item: { ...item, id: `${id++}` } } }))
+  const { signal } = new AbortController()
+  const conversation = await codex.connect({ next, send() {} }, {}, undefined, signal)
+  await expect(conversation.prompt('', [], new Stage({ signal }))).rejects.toMatchObject({ code: 'limit_exceeded' })
 })
 
 test('hanging up before the figures come makes nothing free', () => {

@@ -2,7 +2,7 @@
 import { once } from 'node:events'
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
 import { APICallError } from '@ai-sdk/provider'
-import type { HutchError } from '../../protocol/errors.js'
+import { HutchError } from '../../protocol/errors.js'
 import type { Usage } from '../../protocol/events.js'
 import { diagnose } from '../failures.js'
 import { Mask } from '../mask.js'
@@ -11,6 +11,7 @@ import type { Api, Target } from '../profiles.js'
 import { CutShortError } from '../reply.js'
 import { type RetryOptions, withRetries } from '../retries.js'
 import { Meter } from './meter.js'
+import { withSubstance } from './summary.js'
 
 /** All that a harness may ask a provider for. */
 export const PATHS: Record<Api, string[]> = {
@@ -33,6 +34,7 @@ export interface Passage extends RetryOptions {
   body: string
   response: ServerResponse
   onBytes(): void
+  isCompacting(): boolean
 }
 
 export interface Passed {
@@ -49,21 +51,35 @@ export async function pass(passage: Passage): Promise<Passed> {
   const secrets = [target.key?.value ?? '', pathname.replace(/\/v\d+$/, '')]
   const maskOf = (values: string[]): Mask => new Mask(values.filter(({ length }) => length >= MIN_SECRET_LENGTH))
 
-  const upstream = await withRetries(() => open(passage, maskOf([...secrets, host])), target, passage)
-  const type = upstream.headers.get('content-type') ?? 'application/json'
-  const [meter, masked] = [new Meter(Buffer.byteLength(body), type.includes('event-stream')), maskOf(secrets).pieces()]
-  response.writeHead(200, { 'content-type': type }).flushHeaders()
-  try {
-    for await (const chunk of upstream.body ?? []) {
+  // A provider may go on with a request that was hung up on, and charge for it.
+  const unlessHungUp = (error: unknown): undefined => {
+    if (!signal.aborted || APICallError.isInstance(error)) throw error
+  }
+  const attempt = (): Promise<Response | undefined> => open(passage, maskOf([...secrets, host])).catch(unlessHungUp)
+  const upstream = await withRetries(attempt, target, passage)
+  const type = upstream?.headers.get('content-type') ?? 'application/json'
+  const isStream = type.includes('event-stream')
+  const [meter, masked] = [new Meter(Buffer.byteLength(body), isStream), maskOf(secrets).pieces()]
+  if (!upstream) return { ...meter.finish({ isWhole: false }), failure: undefined }
+
+  async function* metered(): AsyncGenerator<Buffer> {
+    for await (const chunk of upstream?.body ?? []) {
       const bytes = Buffer.from(chunk)
       meter.push(bytes)
       passage.onBytes()
+      yield bytes
+    }
+  }
+  response.writeHead(200, { 'content-type': type }).flushHeaders()
+  try {
+    for await (const bytes of isStream && passage.isCompacting() ? withSubstance(metered()) : metered()) {
       if (!response.write(masked.push(bytes))) await once(response, 'drain', { signal })
     }
     response.end(masked.flush())
     return { ...meter.finish({ isWhole: true }), failure: undefined }
-  } catch {
-    const failure = signal.aborted ? undefined : diagnose(new CutShortError(), target, 0).error
+  } catch (thrown) {
+    const cause = thrown instanceof HutchError ? thrown : new CutShortError()
+    const failure = signal.aborted ? undefined : diagnose(cause, target, 0).error
     response.destroy()
     return { ...meter.finish({ isWhole: false }), failure }
   }

@@ -34,6 +34,8 @@ export interface RelayOptions extends Pick<RetryOptions, 'onRetry'> {
   /** Called before each request for a reply. It throws if there may be no more. */
   onStep(): void
   onBytes(): void
+  /** Whether a reply is to take the place of the conversation. An empty one is then withheld. */
+  isCompacting(): boolean
   onUsage(reply: { usage: Usage; costUsd: number | null; isEstimated: boolean }): void
   /** No further try by the harness would help. */
   onFatal(error: HutchError): void

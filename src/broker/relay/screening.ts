@@ -18,7 +18,9 @@ const isGiven = (value: unknown): boolean => Boolean(value) && !(Array.isArray(v
 
 /** What a request must not have, if it has any of that. */
 export function objectionTo(request: Json): string | undefined {
-  return FORBIDDEN.find((key) => isGiven(request[key])) ?? objectionWithin(request, 0)
+  // A server written in Go would take "Model" for "model".
+  const disguised = Object.keys(request).find((key) => !/^[a-z\d_]+$/.test(key))
+  return disguised ?? FORBIDDEN.find((key) => isGiven(request[key])) ?? objectionWithin(request, 0)
 }
 
 function objectionWithin(value: Json, depth: number): string | undefined {
@@ -28,6 +30,7 @@ function objectionWithin(value: Json, depth: number): string | undefined {
     if (isData(value, key)) continue
     if (key === 'file_id' && inner) return 'a stored file'
     if (/(^|_)ur[li]$/.test(key) && typeof inner === 'string' && !inner.startsWith('data:')) return 'a URL as a source'
+    if (key === 'file_data' && typeof inner === 'string' && /^(?!data:)[^:]*:/.test(inner)) return 'a URL as a source'
     if (!isObject(inner)) continue
     const foreign = key === 'tools' ? Object.values(inner).find((tool) => !isOwn(tool)) : undefined
     const objection = foreign ? `the provider's tool ${Object(foreign).type}` : objectionWithin(inner, depth + 1)

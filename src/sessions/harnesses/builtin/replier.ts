@@ -1,6 +1,7 @@
 import { callsIn, type Message, type ToolCall, wordsOf } from '../../../broker/conversation.js'
 import { OverflowError } from '../../../broker/failures.js'
 import { generate, type ModelRequest, type ModelWatcher, modelName } from '../../../broker/model.js'
+import { emptySummaryError } from '../../../broker/relay/summary.js'
 import type { Reply } from '../../../broker/reply.js'
 import { HutchError } from '../../../protocol/errors.js'
 import { plain } from '../../../protocol/plain-text.js'
@@ -89,7 +90,7 @@ export class Replier {
       .join('')
       .trim()
     if (summary) return summary
-    throw new HutchError('provider_error', 'The model gave an empty summary.', 'Try again, or with another model.')
+    throw emptySummaryError()
   }
 
   async #reply(offer: Offer, messages: Message[]): Promise<ToolCall[]> {

@@ -25,6 +25,8 @@ const MODEL_VARIABLES = [
 const UNUSABLE = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode', 'ScheduleWakeup', 'CronCreate']
 /** Without `ask`, it runs unasked what it thinks harmless, and what the project's settings allow. */
 const ASKED = ['Bash', 'Monitor', 'PowerShell', 'Edit', 'Write', 'NotebookEdit']
+/** Its commands that go on in another journal than the session's. */
+const LEAVING = /^\s*\/(clear|reset|new)(\s|$)/
 const READING = /^(Read|Glob|Grep|Skill|mcp__hutch__.+)$/
 
 export const claudeCode: cli.Cli = {
@@ -112,6 +114,7 @@ class ClaudeConversation implements cli.Conversation {
       type: 'image',
       source: { type: 'base64', media_type: mediaType, data: base64 },
     }))
+    if (LEAVING.test(words)) throw this.wire.failure('it would leave the conversation; start a new session for that')
     this.#waiting.clear()
     const id = this.#send([...pictures, { type: 'text', text: words }], () => {})
     // One of its own commands is not repeated back.
@@ -170,6 +173,7 @@ class ClaudeConversation implements cli.Conversation {
           if (id) stage.result(id, textIn(content), is_error)
         break
       case 'control_request':
+        stage.keep(line)
         void this.#answer(line.request_id, line.request, stage)
         break
       case 'system':

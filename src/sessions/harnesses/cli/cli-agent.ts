@@ -107,6 +107,7 @@ class CliAgent implements Agent {
     const relay = new Relay({
       ...{ target, account, fetch, audit: sandbox.audit, tools: { definitions: tools, call: stage.callTool } },
       ...{ onStep: step, onBytes: turn.touch, onRetry: turn.onRetry, onFatal },
+      isCompacting: () => stage.isCompacting,
       onUsage: (reply) => turn.addUsage(reply, target.provider),
     })
     const serving = sandbox.serve({ 'relay.connect': relay.connect })

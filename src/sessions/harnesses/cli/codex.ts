@@ -43,6 +43,8 @@ export const codex: cli.Cli = {
       ...{ sandbox_mode: 'danger-full-access', web_search: 'disabled', check_for_update_on_startup: false },
       ...{ 'analytics.enabled': false, 'feedback.enabled': false, developer_instructions: cli.BRIEFING },
       ...Object.fromEntries(OFF.map((name) => [`features.${name}`, false])),
+      // What it types into a command's terminal, such as a shell's, is neither asked about nor shown.
+      'features.unified_exec_tty': isScreen,
       ...within('model_providers.hutch', {
         ...{ name: 'Hutch', base_url: `${cli.RELAY_URL}/v1`, env_key: 'HUTCH_RELAY_KEY', wire_api: 'responses' },
         // The relay has tried again already.
@@ -144,6 +146,7 @@ class CodexConversation implements cli.Conversation {
   }
 
   compact(stage: Stage): Promise<void> {
+    stage.isCompacting = true
     return this.#play('thread/compact/start', {}, stage)
   }
 
@@ -184,7 +187,10 @@ class CodexConversation implements cli.Conversation {
       if (!line.method) {
         if (line.id === id && line.error) throw this.wire.failure(line.error.message)
       } else if (line.id === undefined) this.#follow(line, stage)
-      else void this.#answer(line, stage)
+      else {
+        stage.keep(line)
+        void this.#answer(line, stage)
+      }
     }
   }
 
@@ -192,6 +198,7 @@ class CodexConversation implements cli.Conversation {
     const isOwn = threadId === this.#threadId
     const kind = DELTAS.get(method)
     if (kind && isOwn) {
+      if (!this.#streamed.has(itemId)) stage.keep(itemId)
       this.#streamed.add(itemId)
       stage.say(kind, delta ?? '')
     }
@@ -202,9 +209,13 @@ class CodexConversation implements cli.Conversation {
     if (!item) return
     this.#steering.get(item.clientId)?.()
     this.#steering.delete(item.clientId)
+    if (item.type === 'contextCompaction' && isOwn) stage.isCompacting = method === 'item/started'
     const call = callOf(item)
     if (call) stage.call(item.id, call.name, call.input)
-    if (method === 'item/started') return void this.#items.set(item.id, item)
+    if (method === 'item/started') {
+      stage.keep(item)
+      return void this.#items.set(item.id, item)
+    }
     this.#items.delete(item.id)
     if (call) stage.result(item.id, ...outcomeOf(item))
     else if (item.type === 'contextCompaction' && isOwn) stage.compacted()

@@ -95,6 +95,7 @@ const lineSchema = z.discriminatedUnion('type', [
     result: z.object({ content: z.unknown() }),
   }),
   z.object({ type: z.literal('extension_ui_request'), id: z.string(), method: z.string(), title: text, message: text }),
+  z.object({ type: z.literal('compaction_start') }),
   z.object({ type: z.literal('compaction_end'), result: z.unknown().optional(), errorMessage: text }),
   z.object({ type: z.literal('agent_settled') }),
 ])
@@ -138,6 +139,7 @@ class PiConversation implements cli.Conversation {
   }
 
   async compact(stage: Stage): Promise<void> {
+    stage.isCompacting = true
     await this.call({ type: 'compact' }, stage.signal, stage)
   }
 
@@ -185,13 +187,18 @@ class PiConversation implements cli.Conversation {
         break
       case 'extension_ui_request':
         if (!['confirm', 'select', 'input', 'editor'].includes(line.method)) break
+        stage.keep(line)
         this.#asking.add(line.id)
         verdictOn(line.title === GATE_NAME ? line.message : undefined, stage).then(
           (confirmed) => stage.signal.aborted || this.#reply(line.id, { confirmed }),
           () => this.#reply(line.id, { cancelled: true }),
         )
         break
+      case 'compaction_start':
+        stage.isCompacting = true
+        break
       case 'compaction_end':
+        stage.isCompacting = false
         if (line.result) stage.compacted()
         else stage.say('notice', line.errorMessage ?? '')
     }

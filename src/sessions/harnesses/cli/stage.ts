@@ -25,6 +25,8 @@ type Input = Record<string, unknown>
 /** Where a harness plays one turn: all that it says becomes events, and all that it asks for gets a verdict. */
 export class Stage {
   readonly signal: AbortSignal
+  /** Set while it waits for a summary, by a harness that would accept an empty one. */
+  isCompacting = false
   readonly #seen = new Set<string>()
   #characters = 0
 
@@ -52,6 +54,11 @@ export class Stage {
     this.#emit({ kind: 'compaction' })
   }
 
+  /** Counts what is held without being shown: an item under way, or a question whose answer may never be read. */
+  keep(value: unknown): void {
+    this.#count(JSON.stringify(value) ?? '')
+  }
+
   /** A call may be told of twice. One to the host's tools gets the name that every harness has for it. */
   call(id: string, name: string, input: Input): void {
     const callId = id.slice(0, 256)
@@ -72,7 +79,7 @@ export class Stage {
 
   /** These three give false if the turn ends first. */
   async mayRun(callId: string, command: string): Promise<boolean> {
-    return this.#asking(command, () => this.context.commands.mayRun(callId, command, this.signal))
+    return this.#asking(callId + command, () => this.context.commands.mayRun(callId, command, this.signal))
   }
 
   async mayEdit(callId: string, name: string, input: Input, paths: string[]): Promise<boolean> {
@@ -87,7 +94,7 @@ export class Stage {
     const command = `${name} ${JSON.stringify(input)}`
     const ask = async (): Promise<boolean> =>
       (await turn.ask({ subject: 'tool', callId, command }, this.signal)).approved
-    return commands.allowsAll || this.#asking(command, ask)
+    return commands.allowsAll || this.#asking(callId + command, ask)
   }
 
   async #asking(question: string, ask: () => Promise<boolean>): Promise<boolean> {
