@@ -131,7 +131,7 @@ test("hosts and secrets need the owner's consent, and need it again when it asks
     stderr: expect.stringContaining('--yes'),
   })
   const run = owner.terminal(['consent', dir])
-  await expect.poll(() => run.stdout).toContain(`send your secret TOKEN to ${api.host}`)
+  await expect.poll(() => run.stdout).toMatch(new RegExp(`send your secret TOKEN to ${api.host}.*Allow this`, 's'))
   run.child.stdin.write('y\n')
   await succeeds(run.done)
   expect(await reaches()).toBe(true)

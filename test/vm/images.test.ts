@@ -62,7 +62,10 @@ test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds 
   onTestFinished(() => core.sandboxes.registry.remove(sandbox).then(() => core.backends.namespace.prune([])))
   const files = [{ head: { path: 'a.txt', mode: 0o100644 }, body: Buffer.from('needle\n') }]
   const trees = { updateWorkspace() {}, startBaseline() {} }
-  await sandbox.attachSource((writer, mtime) => loadSource(files, trees, writer, mtime), job.signal)
+  await sandbox.attachSource(
+    (writer, mtime) => loadSource(files, { trees, lineage: { begin() {} } }, writer, mtime),
+    job.signal,
+  )
 
   let output = ''
   const onOutput = ({ body }) => {
