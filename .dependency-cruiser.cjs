@@ -10,9 +10,11 @@ const LAYERS = {
   sandboxes: ['protocol', 'store', 'templates', 'backends', 'broker'],
   sessions: ['protocol', 'store', 'templates', 'broker', 'sandboxes'],
   builds: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes'],
-  server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'builds', 'sessions'],
+  ghosts: ['protocol', 'store', 'templates', 'broker', 'sandboxes', 'sessions'],
+  server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'builds', 'sessions', 'ghosts'],
   sdk: ['protocol'],
-  cli: ['protocol', 'sdk'],
+  telegram: ['protocol', 'sdk'],
+  cli: ['protocol', 'sdk', 'telegram'],
 }
 
 const inFolders = (names) => `^src/(${names.join('|')})/`

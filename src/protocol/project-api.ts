@@ -19,11 +19,30 @@ export const projectReportSchema = z.object({
 export type ProjectReport = z.output<typeof projectReportSchema>
 
 export const createKeySchema = z.strictObject({
-  project: nameSchema.default('default'),
+  /** Default: that of `ghost`, or else `default`. */
+  project: nameSchema.optional(),
   name: z.string().trim().max(100).default(''),
+  /** The one ghost that it reaches. */
+  ghost: z.string().trim().toLowerCase().min(1).max(100).optional(),
+  readOnly: z.boolean().default(false),
+  expiresInMs: z
+    .number()
+    .int()
+    .positive()
+    .max(3660 * 86_400_000)
+    .optional(),
 })
+export type KeyRequest = z.input<typeof createKeySchema>
 
-export const keyInfoSchema = z.object({ id: z.string(), name: z.string(), project: z.string(), createdAt: z.string() })
+export const keyInfoSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  project: z.string(),
+  ghost: z.string().nullable(),
+  readOnly: z.boolean(),
+  expiresAt: z.string().nullable(),
+  createdAt: z.string(),
+})
 export type KeyInfo = z.output<typeof keyInfoSchema>
 
 export const newKeySchema = keyInfoSchema.extend({ /** Shown only this once. */ key: z.string() })

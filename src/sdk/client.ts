@@ -17,9 +17,15 @@ export interface RequestOptions {
   /** Sent as the response is read, so the two may overlap. */
   bytes?: Chunks | undefined
   signal?: AbortSignal | undefined
+  headers?: Record<string, string>
 }
 
-type Method = 'GET' | 'POST' | 'PUT' | 'DELETE'
+export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE'
+
+const EVENTS_TYPE = 'text/event-stream'
+
+/** The daemon sends a comment every 15 s. */
+const SILENCE_MS = 60_000
 
 export class Client {
   readonly home: string
@@ -74,6 +80,31 @@ export class Client {
     throw this.#notHutch(response)
   }
 
+  /** Server-sent events, as the daemon writes them. They never end, but for an error. */
+  async *events(
+    path: string,
+    { lastEventId, signal }: { lastEventId: string | undefined; signal: AbortSignal | undefined },
+  ): AsyncGenerator<{ id: string; data: string }, never> {
+    const headers = { accept: EVENTS_TYPE, ...(lastEventId && { 'last-event-id': encodeURIComponent(lastEventId) }) }
+    const response = await this.#respond('GET', path, { headers, signal })
+    if (response.headers['content-type'] !== EVENTS_TYPE) throw this.#notHutch(response.destroy())
+    response.setTimeout(SILENCE_MS, () => response.destroy())
+    let rest = ''
+    try {
+      for await (const piece of response.setEncoding('utf8')) {
+        const blocks = (rest + piece).split('\n\n')
+        rest = blocks.pop() ?? ''
+        for (const block of blocks) {
+          const [, id, data] = /^id: ([^\n]+)\ndata: (.+)$/s.exec(block) ?? []
+          if (id && data) yield { id, data }
+        }
+      }
+    } catch {
+      // Cut off, which is the only way for them to end.
+    }
+    throw lost(signal)
+  }
+
   async #respond(method: Method, path: string, options: RequestOptions): Promise<IncomingMessage> {
     const attempt = async (): Promise<IncomingMessage | undefined> => {
       if (this.#starts) this.#checked ??= ensureDaemon(this.withoutStarting(), this.env)
@@ -104,7 +135,7 @@ export class Client {
   async #send(
     method: Method,
     path: string,
-    { json, bytes, signal }: RequestOptions,
+    { json, bytes, signal, headers: own }: RequestOptions,
   ): Promise<IncomingMessage | undefined> {
     const { request, options } = await this.#endpoint.locate(path)
     const type = bytes ? 'application/octet-stream' : json === undefined ? undefined : 'application/json'
@@ -112,6 +143,7 @@ export class Client {
       ...options.headers,
       accept: `application/json, ${PACKETS_TYPE}`,
       ...(type && { 'content-type': type }),
+      ...own,
     }
     const body = json === undefined ? undefined : JSON.stringify(json)
     return new Promise((resolve, reject) => {
@@ -122,7 +154,7 @@ export class Client {
         const errno = errnoOf(error) ?? ''
         // A kept connection to a local daemon that has gone takes no byte.
         const wasStale = errno === 'EPIPE' && outgoing.reusedSocket && !this.remote && !signal?.aborted
-        if (wasStale) resolve(this.#send(method, path, { json, signal }))
+        if (wasStale) resolve(this.#send(method, path, { json, signal, headers: own }))
         else if (signal?.aborted || ['ECONNRESET', 'EPIPE'].includes(errno)) reject(lost(signal))
         else if (this.remote) reject(unreachable(this.remote, error))
         else if (['ENOENT', 'ECONNREFUSED'].includes(errno)) resolve(undefined)

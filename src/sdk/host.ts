@@ -3,7 +3,7 @@ import type { ModelsInfo, PruneReport, SetupReport } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress, Progress } from '../protocol/events.js'
 import type { ServeOptions } from '../protocol/home.js'
-import type { KeyInfo, NewKey, ProjectReport, Quotas } from '../protocol/project-api.js'
+import type { KeyInfo, KeyRequest, NewKey, ProjectReport, Quotas } from '../protocol/project-api.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Client } from './client.js'
 import { askDaemon, loadDaemon, stopDaemon } from './daemon.js'
@@ -45,7 +45,7 @@ export class Host {
     )
   }
 
-  createKey(json: { project?: string; name?: string }): Promise<NewKey> {
+  createKey(json: KeyRequest): Promise<NewKey> {
     return this.#client.json('POST', '/keys', { json })
   }
 

@@ -7,8 +7,31 @@ export type { Diff, FileChange, FileVersion } from '../protocol/diff-api.js'
 export { type ErrorCode, HutchError } from '../protocol/errors.js'
 export type { Artifact, Progress, SessionEvent, Usage } from '../protocol/events.js'
 export type { FileEntry, FileEvent, SearchResult, TransferResult } from '../protocol/file-schemas.js'
+export type { News } from '../protocol/ghosts/feed-api.js'
+export type {
+  GhostInfo,
+  GhostMessage,
+  GhostSession,
+  PendingApproval,
+  Reloaded,
+  RemovedGhost,
+  Upgraded,
+} from '../protocol/ghosts/ghost-api.js'
+export type { Mail } from '../protocol/ghosts/mail-api.js'
+export type { NewSchedule, Schedule, ScheduleRun, Timing } from '../protocol/ghosts/schedule-api.js'
+export type { GhostSettings, SettingsChange } from '../protocol/ghosts/settings.js'
+export type {
+  Committed,
+  Merged,
+  Saved,
+  SearchHit,
+  VaultCommit,
+  VaultDiff,
+  VaultFile,
+} from '../protocol/ghosts/vault-api.js'
 export type { NetworkInfo, Refusal } from '../protocol/network-api.js'
 export type { Offer, Offering } from '../protocol/offers.js'
+export type { KeyInfo, NewKey } from '../protocol/project-api.js'
 export type {
   BackendInfo,
   BackendName,
@@ -27,10 +50,20 @@ export type { Attachment } from './attachments.js'
 export { type AuditOptions, audit } from './audit.js'
 export { folderRules, setFolderRule } from './command-rules.js'
 export type { ConnectionOptions } from './endpoint.js'
+export { type EventsOptions, events } from './events.js'
 export type { ApplyResult } from './folder/apply.js'
 export type { BranchResult } from './folder/branch/branch.js'
 export type { BranchOptions } from './folder/changes.js'
 export type { HistoryOption } from './folder/history/options.js'
+export { Ghost, type SpawnOptions } from './ghost/ghost.js'
+export type { GhostKeys, KeyOptions } from './ghost/keys.js'
+export type { GhostOptions } from './ghost/link.js'
+export { Mailbox, type MailDraft, type MailFilter } from './ghost/mailbox.js'
+export type { FollowOptions, GhostMessages, MessageFilter, MessageOptions, TalkOptions } from './ghost/messages.js'
+export { answerApproval, pendingApprovals } from './ghost/pending.js'
+export type { GhostSchedules } from './ghost/schedules.js'
+export type { GhostSessions } from './ghost/sessions.js'
+export type { GhostVault } from './ghost/vault.js'
 export type { GrantOptions, Secret } from './grant.js'
 export type { ConsentAnswer, ConsentRequest } from './repository/consent.js'
 export type { Bytes } from './sandbox/bytes.js'

@@ -6,10 +6,7 @@ import { LIMIT_SCHEMAS } from '../protocol/sandbox-api.js'
 import { BACKEND_NAMES, HARNESS_NAMES } from '../protocol/sandbox-names.js'
 import { envsSchema, MAX_TIMEOUT_MS, withoutNul } from '../protocol/schemas.js'
 import { prefixSchema } from '../protocol/turn-api.js'
-import { list, section, table } from '../protocol/yaml-shapes.js'
-
-const word = <const Words extends [string, ...string[]]>(...words: Words) =>
-  z.string().trim().toLowerCase().pipe(z.enum(words))
+import { list, section, table, word } from '../protocol/yaml-shapes.js'
 
 const urlSchema = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })
 
