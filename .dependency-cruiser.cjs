@@ -10,7 +10,7 @@ const LAYERS = {
   sandboxes: ['protocol', 'store', 'templates', 'backends', 'broker'],
   sessions: ['protocol', 'store', 'templates', 'broker', 'sandboxes'],
   builds: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes'],
-  ghosts: ['protocol', 'store', 'templates', 'broker', 'sandboxes', 'sessions'],
+  ghosts: ['protocol', 'store', 'templates', 'broker', 'sandboxes', 'builds', 'sessions'],
   server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'builds', 'sessions', 'ghosts'],
   sdk: ['protocol'],
   telegram: ['protocol', 'sdk'],

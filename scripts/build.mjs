@@ -29,7 +29,7 @@ await Promise.all([
   // One file starts sooner than hundreds of modules. Some of them call require.
   build({
     ...common,
-    entryPoints: { daemon: 'src/server/main.ts' },
+    entryPoints: { daemon: 'src/server/main.ts', 'page-worker': 'src/ghosts/tools/page-worker.ts' },
     // Native, or large and seldom needed.
     external: [
       'better-sqlite3',

@@ -52,6 +52,11 @@ export class Catalogue {
     throw new HutchError('not_found', `There is no template "${inline(name)}".`, LIST)
   }
 
+  /** Runs `work` with a template in the form that `backend` starts. It is not retired meanwhile. */
+  lend<T>(name: string, backend: BackendName, tenant: Tenant, work: (template: Template) => Promise<T>): Promise<T> {
+    return this.sandboxes.registry.borrowing(() => work(this.on(backend, this.find(name, tenant.project), tenant)))
+  }
+
   /** The same template, in a form that `backend` can start. */
   on(backend: BackendName, template: Template, tenant: Tenant): Template {
     const { root } = template

@@ -39,7 +39,7 @@ export const sessionEventSchema = z.discriminatedUnion('kind', [
     offersAlways: z.boolean().optional(),
   }),
   /** An approval of a ghost's has been answered, in whichever channel, or has met its deadline. */
-  event('verdict', { approvalId: z.string(), outcome: z.enum(['approved', 'denied', 'expired']) }),
+  event('verdict', { approvalId: z.string(), outcome: z.enum(['approved', 'denied', 'expired', 'withdrawn']) }),
   event('result', { callId: z.string(), name: z.string(), output: z.string(), isError: z.boolean() }),
   /** A message that was sent during the turn has been given to the model. */
   event('message', { text: z.string() }),

@@ -43,7 +43,8 @@ export const buildOf = (entry: string): string => `${entry}@${statSync(entry).mt
 
 export interface ServeOptions {
   host: string
-  port: number
+  /** Without one, it serves only its Unix socket. */
+  port: number | undefined
   /** Paths of PEM files. */
   tls?: { cert: string; key: string } | undefined
   /** The ports on which the URLs of sandboxes are served. Default: any that are free. */

@@ -126,6 +126,8 @@ export const guestOperations = {
       allow: z.array(z.string()),
       secrets: z.record(z.string(), z.array(z.string())),
       asksOwner: z.boolean(),
+      /** The host says who the agent is, and what its workspace is for. */
+      isBriefed: z.boolean().optional(),
     }),
     result: nothing,
   },

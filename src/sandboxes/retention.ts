@@ -16,7 +16,7 @@ interface Droppable {
  */
 export async function enforceRetention(registry: Registry, { maxAgeDays, maxMiB }: Config['saved']): Promise<number> {
   const items: Droppable[] = []
-  for (const sandbox of registry.withRole('sandbox', 'snapshot')) {
+  for (const sandbox of registry.withRole('sandbox', 'snapshot', 'session')) {
     const memory = isAtRest(sandbox) && sandbox.backend.savedMemory(sandbox.folder)
     if (memory) items.push({ ...memory, drop: () => dropMemory(sandbox) })
   }
@@ -40,12 +40,13 @@ export async function enforceRetention(registry: Registry, { maxAgeDays, maxMiB 
   return freed
 }
 
-const isAtRest = ({ record }: Sandbox): boolean => record.paused || record.role === 'snapshot'
+const isAtRest = ({ record, state }: Sandbox): boolean =>
+  record.paused || record.role === 'snapshot' || (record.role === 'session' && state === 'stopped')
 
-function dropMemory(sandbox: Sandbox): Promise<void> {
+export function dropMemory(sandbox: Sandbox): Promise<void> {
   return sandbox.alone(async () => {
     if (!isAtRest(sandbox)) return
-    sandbox.stored.update({ lostMemory: true })
+    if (sandbox.record.role !== 'session') sandbox.stored.update({ lostMemory: true })
     await sandbox.backend.savedMemory(sandbox.folder)?.discard()
   })
 }

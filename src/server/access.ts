@@ -1,10 +1,11 @@
 // Who is calling, and what they may do.
 import { setMaxListeners } from 'node:events'
-import type { MiddlewareHandler } from 'hono'
+import type { Context, MiddlewareHandler } from 'hono'
+import { matchedRoutes } from 'hono/route'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
 import type { KeyInfo } from '../protocol/project-api.js'
-import type { Keys } from '../store/keys.js'
+import type { Keys, StoredKey } from '../store/keys.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
 import type { Caller, Door, Env } from './http.js'
 
@@ -25,9 +26,9 @@ export class Access {
 
   readonly identify: MiddlewareHandler<Env> = (c, next) => {
     const { door, outgoing } = c.env
-    const caller = door.needsKey
-      ? this.#keyHolder(door, c.req.header('authorization'))
-      : { ...door, project: LOCAL_PROJECT }
+    const key = door.needsKey ? this.#keyIn(c.req.header('authorization')) : undefined
+    if (key) requireScope(key, c)
+    const caller: Caller = key ? this.#holderOf(key, door) : { ...door, project: LOCAL_PROJECT }
     const link = onAbort(caller.key?.revoked, () => outgoing.destroy())
     outgoing.once('close', () => link[Symbol.dispose]())
     c.set('caller', caller)
@@ -36,24 +37,62 @@ export class Access {
 
   revoke(reference: string): KeyInfo {
     const info = this.keys.revoke(reference)
-    this.#revocations.get(info.id)?.abort()
-    this.#revocations.delete(info.id)
+    this.#close(info.id)
     return info
   }
 
-  #keyHolder(door: Door, authorization = ''): Caller {
+  /** Ends all that the keys have open whose time is up. It goes by the calendar. */
+  expire(): void {
+    for (const id of this.#revocations.size > 0 ? this.keys.expiredIds() : []) this.#close(id)
+  }
+
+  #close(id: string): void {
+    this.#revocations.get(id)?.abort()
+    this.#revocations.delete(id)
+  }
+
+  #keyIn(authorization = ''): StoredKey {
     const [, key] = /^Bearer +(\S+)$/i.exec(authorization) ?? []
     const info = key && this.keys.find(key)
-    if (!info) {
-      const message = key ? 'The key is not valid, or has been revoked.' : 'This daemon needs a key.'
-      throw new HutchError('unauthorized', message, 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.')
-    }
+    if (info && (info.expiresAt === null || Date.parse(info.expiresAt) > Date.now())) return info
+    const message = info
+      ? `The key expired at ${info.expiresAt}.`
+      : key
+        ? 'The key is not valid, or has been revoked.'
+        : 'This daemon needs a key.'
+    throw new HutchError('unauthorized', message, 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.')
+  }
+
+  #holderOf(info: StoredKey, door: Door): Caller {
     const revocation = this.#revocations.get(info.id) ?? new AbortController()
     setMaxListeners(0, revocation.signal)
     this.#revocations.set(info.id, revocation)
-    return { ...door, project: info.project, key: { id: info.id, revoked: revocation.signal } }
+    return {
+      ...door,
+      project: info.project,
+      ghostId: info.ghostId ?? undefined,
+      key: { id: info.id, revoked: revocation.signal },
+    }
   }
 }
+
+/** Marks a route that a ghost's key may call, and that keeps to `caller.ghostId`. Every other route refuses such a key. */
+export const forGhostKeys: MiddlewareHandler<Env> = (_, next) => next()
+
+function requireScope({ ghost, readOnly }: StoredKey, c: Context<Env>): void {
+  if (readOnly && !['GET', 'HEAD'].includes(c.req.method))
+    throw new HutchError('permission_denied', 'This key may only read.', 'Ask for another.')
+  if (ghost && !matchedRoutes(c).some(({ handler }) => handler === forGhostKeys))
+    throw new HutchError(
+      'permission_denied',
+      `This key is for using the ghost ${ghost}, and nothing else.`,
+      'Ask its owner.',
+    )
+}
+
+/** A caller with a key is told no path of the host's. */
+export const shownTo = <Info extends { folder: string | null }>(c: Context<Env>, info: Info): Info =>
+  c.var.caller.key ? { ...info, folder: null } : info
 
 /** For routes that manage the host. No key reaches them. */
 export const ownerOnly: MiddlewareHandler<Env> = (c, next) => {

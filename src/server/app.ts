@@ -2,11 +2,19 @@ import type { OpenAPIHono } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import { HutchError, httpStatusOf } from '../protocol/errors.js'
+import { forGhostKeys } from './access.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
 import { openApiDocument } from './openapi.js'
 import { checkpointRoutes } from './routes/checkpoints.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
+import { eventRoutes } from './routes/events.js'
+import { ghostRoutes } from './routes/ghosts/lifecycle.js'
+import { mailRoutes } from './routes/ghosts/mail.js'
+import { messageRoutes } from './routes/ghosts/messages.js'
+import { scheduleRoutes } from './routes/ghosts/schedules.js'
+import { ghostSessionRoutes } from './routes/ghosts/sessions.js'
+import { vaultRoutes } from './routes/ghosts/vault.js'
 import { guestRoutes } from './routes/guest.js'
 import { mcpRoutes } from './routes/mcp.js'
 import { networkRoutes } from './routes/network.js'
@@ -49,11 +57,18 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     networkRoutes,
     settingRoutes,
     mcpRoutes,
+    ghostRoutes,
+    messageRoutes,
+    ghostSessionRoutes,
+    vaultRoutes,
+    scheduleRoutes,
+    mailRoutes,
+    eventRoutes,
   ]) {
     app.route('/v1', routes(core))
   }
 
-  app.on('GET', ['/openapi.json', '/v1/openapi.json'], (c) => c.json(openApiDocument(app)))
+  app.on('GET', ['/openapi.json', '/v1/openapi.json'], forGhostKeys, (c) => c.json(openApiDocument(app)))
 
   // Its code is not not_found, which would tell a client that the sandbox it asked about has gone.
   app.notFound((c) => {

@@ -6,6 +6,7 @@ import { VmBackend } from '../backends/vm/index.js'
 import { type Broker, createBroker } from '../broker/broker.js'
 import { Builder } from '../builds/builder.js'
 import { Catalogue } from '../builds/catalogue.js'
+import { Ghosts } from '../ghosts/ghosts.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Capacity } from '../sandboxes/capacity.js'
 import { SandboxFactory } from '../sandboxes/factory.js'
@@ -14,6 +15,7 @@ import { Sessions } from '../sessions/sessions.js'
 import { sha256 } from '../store/blobs.js'
 import { type Config, configReader } from '../store/config.js'
 import { Database } from '../store/database.js'
+import { Feed } from '../store/feed.js'
 import { Keys } from '../store/keys.js'
 import { Projects } from '../store/projects.js'
 import { Settings } from '../store/settings.js'
@@ -46,6 +48,8 @@ export interface Core {
   builder: Builder
   ports: PortLinks
   sessions: Sessions
+  feed: Feed
+  ghosts: Ghosts
 }
 
 export async function createCore({ home, ...paths }: { home: string; cache: string; agent: string }): Promise<Core> {
@@ -76,13 +80,32 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   })
   const sandboxes = new Sandboxes(db, factory, capacity, projects, broker)
   const catalogue = new Catalogue(db, sandboxes, cache)
+  const feed = new Feed(db)
+  const sessions = new Sessions({ db, feed, broker, sandboxes })
   return {
-    ...{ db, config, broker, keys, projects, cache, templates, backends, capacity, sandboxes, catalogue },
+    ...{
+      db,
+      feed,
+      sessions,
+      config,
+      broker,
+      keys,
+      projects,
+      cache,
+      templates,
+      backends,
+      capacity,
+      sandboxes,
+      catalogue,
+    },
     builder: new Builder(home, sandboxes, catalogue, broker),
     settings: new Settings(configPath),
     access: new Access(keys),
     setup: new Setup(cache, runtime, backends, config),
     ports: new PortLinks(broker.ownPorts),
-    sessions: new Sessions(db, sandboxes, broker),
+    ghosts: new Ghosts(
+      { folder: home, now: Date.now, db, feed, broker, config, sandboxes, sessions, catalogue },
+      capacity,
+    ),
   }
 }

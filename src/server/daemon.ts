@@ -20,7 +20,7 @@ const USAGE_MS = 10_000
 const STOPPED = new HutchError('sandbox_stopped', 'The daemon has stopped.', 'The next use starts both again.')
 
 /**
- * Runs until it is told to stop or, unless it serves a port, until nothing has needed it for a while. Returns false at
+ * Runs until it is told to stop or, unless it has been told to serve, until nothing has needed it for a while. Returns false at
  * once if another daemon has this home.
  */
 export async function runDaemon(entry: string, serving?: ServeOptions): Promise<boolean> {
@@ -38,14 +38,24 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   await core.sessions.removeUnfinished()
   await core.sandboxes.registry.clearUp().catch(reported)
 
+  core.ghosts.recover(reported)
+
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
   let openRequests = 0
-  const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0
-  const idle = setInterval(() => openRequests === 0 && !isNeeded() && stop(), IDLE_MS)
+  const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0 || core.ghosts.isBusy
+  const idle = setInterval(() => {
+    if (openRequests > 0 || core.ghosts.isBusy || core.sandboxes.registry.isLending) return
+    // Schedules may keep a daemon up for months.
+    if (core.ghosts.hasSchedules && core.capacity.inUse().sandboxes === 0) core.sessions.collectGarbage()
+    if (!isNeeded() && !core.ghosts.hasSchedules) stop()
+  }, IDLE_MS)
   const timers = [
     idle,
     setInterval(() => core.sandboxes.tick(), TICK_MS),
+    setInterval(async () => core.ghosts.tick(reported), TICK_MS),
+    setInterval(() => core.access.expire(), TICK_MS),
+    setInterval(async () => core.feed.trim(core.config().events.maxEntries), USAGE_MS),
     setInterval(() => core.capacity.settle(), USAGE_MS),
     setInterval(async () => enforceRetention(core.sandboxes.registry, core.config().saved), USAGE_MS),
     setInterval(async () => core.broker.audit.trim(core.config().audit), USAGE_MS),
@@ -83,8 +93,8 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   }
 
   try {
-    const door = serving && (await remoteDoor(serving, core))
-    const port = serving && door && (await listen(serverFor(door), door.host, serving.port, core.broker.ownPorts))
+    const door = serving?.port === undefined ? undefined : await remoteDoor(serving, core)
+    const port = door && (await listen(serverFor(door), door.host, serving?.port ?? 0, core.broker.ownPorts))
     // With the lock held, a socket that is there was left by a daemon that died.
     const socket = socketPath(home)
     rmSync(socket, { force: true })
@@ -102,6 +112,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 
 async function shutDown(core: Core, servers: Server[]): Promise<void> {
   for (const server of servers) server.close()
+  await core.ghosts.stopAll()
   await core.sessions.stopAll()
   await core.sandboxes.pool.drain()
   await core.sandboxes.registry.stopAll(STOPPED)

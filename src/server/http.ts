@@ -23,6 +23,8 @@ export interface Door {
 
 export interface Caller extends Door {
   project: string
+  /** The one ghost that its key reaches. */
+  ghostId?: string | undefined
   key?: { id: string; revoked: AbortSignal }
 }
 
@@ -58,6 +60,9 @@ export const jsonBody = <Schema extends z.ZodType>(schema: Schema) => ({
   required: true,
   content: content('application/json', schema),
 })
+
+/** If it is absent, a handler gets an empty object, with none of the schema's defaults. */
+export const optionalBody = <Schema extends z.ZodType>(schema: Schema) => ({ ...jsonBody(schema), required: false })
 
 export const answersJson = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
   200: { description, content: content('application/json', schema) },

@@ -66,6 +66,11 @@ export async function stream<Data>(
   return RESPONSE_ALREADY_SENT
 }
 
+export const streamBytes = (c: Context<Env>, bytes: Buffer): Promise<Response> =>
+  stream<null>(c, async ({ send }) => {
+    for (let at = 0; at < bytes.length; at += 2 ** 18) await send(null, bytes.subarray(at, at + 2 ** 18))
+  })
+
 /** Work whose progress goes to the client, and that ends if the client goes. */
 export const jobOf = ({ send, signal }: Sink<Progress>): Job => ({
   signal,

@@ -47,8 +47,9 @@ export class CommandPolicy {
       sandbox.audit({ kind: 'approval', target: command, verdict, rule, detail: { subject: 'command' } })
       return verdict === 'allowed'
     }
-    const { approved, scope } = await turn.ask({ callId, command, ...(this.#isVm && { offersAlways: true }) }, signal)
-    if (approved && scope === 'project' && this.#isVm) this.sources.folder.set(EVERY_COMMAND, 'allow')
+    const offersAlways = this.#isVm && this.sources.own?.inherit !== false
+    const { approved, scope } = await turn.ask({ callId, command, ...(offersAlways && { offersAlways }) }, signal)
+    if (approved && scope === 'project' && offersAlways) this.sources.folder.set(EVERY_COMMAND, 'allow')
     return approved
   }
 

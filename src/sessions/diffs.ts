@@ -68,7 +68,11 @@ export class Diffs {
   }
 
   markApplied(id: string): void {
-    const changes = this.pending(id)
+    this.advance(this.pending(id))
+  }
+
+  /** The owner's side has these changes now. */
+  advance(changes: Change[]): void {
     this.db.transaction(() => {
       this.trees.advanceBaseline(changes)
       for (const { path } of changes)

@@ -12,6 +12,7 @@ export class EventLog {
   constructor(
     private readonly db: Database,
     private readonly sessionId: string,
+    private readonly onAppend: (event: SessionEvent) => void,
   ) {
     const sql = 'SELECT json FROM events WHERE session_id = ? ORDER BY seq DESC LIMIT 1'
     this.#last = db.documents<SessionEvent>(sql, sessionId)[0]
@@ -24,7 +25,10 @@ export class EventLog {
   append(turn: number, body: EventBody): void {
     const event: SessionEvent = { ...body, sessionId: this.sessionId, seq: (this.#last?.seq ?? 0) + 1, turn }
     const sql = 'INSERT INTO events (session_id, seq, json) VALUES (?, ?, ?)'
-    this.db.run(sql, this.sessionId, event.seq, JSON.stringify(event))
+    this.db.transaction(() => {
+      this.db.run(sql, this.sessionId, event.seq, JSON.stringify(event))
+      this.onAppend(event)
+    })
     this.#last = event
     this.#appended.ring()
   }
@@ -33,6 +37,11 @@ export class EventLog {
   after(seq: number): SessionEvent[] {
     const sql = 'SELECT json FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?'
     return this.db.documents(sql, this.sessionId, seq, PAGE)
+  }
+
+  /** All that is stored after `seq`. */
+  *since(seq: number): Generator<SessionEvent> {
+    for (let page = this.after(seq); page.length > 0; page = this.after(page.at(-1)?.seq ?? Infinity)) yield* page
   }
 
   ofTurn(turn: number): SessionEvent[] {

@@ -1,5 +1,5 @@
 import type { Broker } from '../broker/broker.js'
-import { Account } from '../broker/budget.js'
+import { Account, familyPurse } from '../broker/budget.js'
 import { usualModelFor } from '../broker/profiles.js'
 import type { SessionInfo } from '../protocol/api.js'
 import type { TerminalSize } from '../protocol/command-schemas.js'
@@ -15,6 +15,7 @@ import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import type { Database } from '../store/database.js'
+import type { Feed } from '../store/feed.js'
 import { Artifacts } from './artifacts.js'
 import { Prompt } from './attachments.js'
 import { type Checkpoint, Checkpoints } from './checkpoints.js'
@@ -27,11 +28,20 @@ import { limitsOf, noLimits } from './limits.js'
 import { Outside } from './outside.js'
 import { Inbox, Queue } from './queue.js'
 import { setUp } from './set-up.js'
+import type { Steward } from './steward.js'
 import { Transcript } from './transcript.js'
 import { Turn } from './turn.js'
 import { Workspace } from './workspace.js'
 
 export type SessionRecord = SessionInfo & { harness: HarnessName }
+
+/** What all the sessions of a home share. */
+export interface Surroundings {
+  db: Database
+  feed: Feed
+  broker: Broker
+  sandboxes: Sandboxes
+}
 
 const COLLECT_MS = 120_000
 
@@ -41,6 +51,7 @@ type Events = AsyncIterable<SessionEvent>
 interface Work {
   kind: 'prompt' | 'compaction' | 'screen'
   request: TurnTerms & Partial<TurnRequest>
+  steward?: Steward | undefined
   run(context: HarnessContext, prompt: Prompt): Promise<void>
 }
 
@@ -54,6 +65,8 @@ interface Running {
 
 /** A conversation with a harness in a sandbox, as the daemon holds it. */
 export class Session {
+  /** A ghost's session is held by that ghost alone, and is never removed for being unfinished. */
+  readonly ghostId: string | null
   readonly log: EventLog
   readonly transcript: Transcript
   readonly workspace: Workspace
@@ -69,17 +82,19 @@ export class Session {
   constructor(
     readonly info: SessionRecord,
     readonly sandbox: Sandbox,
-    private readonly db: Database,
-    private readonly broker: Broker,
-    private readonly sandboxes: Sandboxes,
+    private readonly home: Surroundings,
   ) {
-    this.log = new EventLog(db, info.id)
+    const { db, feed, broker, sandboxes } = home
+    const sql = 'SELECT family_id AS familyId, ghost_id AS ghostId FROM sessions WHERE id = ?'
+    const { familyId, ghostId } = db.get(sql, info.id) as { familyId: string; ghostId: string | null }
+    this.ghostId = ghostId
+    this.log = new EventLog(db, info.id, (event) => feed.pointTo(event, sandbox.record.project, ghostId))
     this.transcript = new Transcript(db, info.id)
     this.workspace = new Workspace(db, info.id, sandbox)
     this.checkpoints = new Checkpoints(db, sandboxes, info.id, sandbox, this.transcript)
     this.artifacts = new Artifacts(db, info.id, sandbox)
     this.queue = new Queue(db, info.id)
-    this.outside = new Outside(broker, sandbox, new Account(db, info.id, broker.config, sandbox.audit))
+    this.outside = new Outside(broker, sandbox, new Account(db, familyPurse(familyId), broker.config, sandbox.audit))
     this.#agent = HARNESSES[info.harness].open(sandbox)
 
     const { lastTurn } = this.transcript
@@ -93,22 +108,28 @@ export class Session {
     return this.sandbox.record.hasSource && !this.sandbox.record.pending
   }
 
+  /** Whether a turn is under way that takes further messages. */
+  get canBeSteered(): boolean {
+    return this.#running?.inbox !== undefined && HARNESSES[this.info.harness].capabilities.includes('steer')
+  }
+
   async load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
     await this.workspace.load(files, signal)
-    await setUp(this.sandbox, this.sandboxes.shelf, signal)
+    await setUp(this.sandbox, this.home.sandboxes.shelf, signal)
   }
 
   /** Each of these three starts a turn and gives its events. `signal` is the client's: when that goes, it is cancelled. */
-  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal): Events {
+  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal, steward?: Steward): Events {
     const run: Work['run'] = async (context, prompt) => {
       await prompt.deliver(this.sandbox, context.signal)
       await this.#agent.prompt(context, prompt.message)
     }
-    return this.#begin({ kind: 'prompt', request, run }, tenant, signal)
+    return this.#begin({ kind: 'prompt', request, run, steward }, tenant, signal)
   }
 
-  compact(request: TurnTerms, tenant: Tenant, signal: AbortSignal): Events {
-    return this.#begin({ kind: 'compaction', request, run: (context) => this.#agent.compact(context) }, tenant, signal)
+  compact(request: TurnTerms, tenant: Tenant, signal: AbortSignal, steward?: Steward): Events {
+    const run: Work['run'] = (context) => this.#agent.compact(context)
+    return this.#begin({ kind: 'compaction', request, run, steward }, tenant, signal)
   }
 
   show({ cols, rows, ...request }: TurnTerms & TerminalSize, tenant: Tenant, signal: AbortSignal): Events {
@@ -118,9 +139,8 @@ export class Session {
   }
 
   send({ text, mode }: { text: string; mode?: 'steer' | 'queue' | undefined }): Delivery {
-    const canSteer = HARNESSES[this.info.harness].capabilities.includes('steer')
     if (mode === 'steer') requireAbility(this.info.harness, 'steer')
-    const inbox = mode !== 'queue' && canSteer ? this.#running?.inbox : undefined
+    const inbox = mode !== 'queue' && this.canBeSteered ? this.#running?.inbox : undefined
     if (mode === 'steer' && !inbox)
       throw new HutchError('conflict', 'There is no turn to steer.', 'Queue it, or begin one.')
     const message = this.queue.add(text)
@@ -161,7 +181,7 @@ export class Session {
 
   /** From now until `close`. */
   pauseWhenIdle(): void {
-    const { pauseAfterMs } = this.broker.config().session
+    const { pauseAfterMs } = this.home.broker.config().session
     clearInterval(this.#idleTimer)
     const look = (): void => {
       if (this.sandbox.state === 'running' && this.sandbox.idleMs >= pauseAfterMs) this.pause().catch(() => {})
@@ -195,7 +215,14 @@ export class Session {
     this.#requireIdle()
     for (const prefix of [...(commandRules?.allow ?? []), ...(commandRules?.deny ?? [])]) requirePrefix(prefix)
     const seq = this.log.last?.seq ?? 0
-    const turn = new Turn(this.transcript.lastTurn + 1, this.log, this.transcript, this.sandbox.audit)
+    const { steward } = work
+    const turn = new Turn(
+      this.transcript.lastTurn + 1,
+      this.log,
+      this.transcript,
+      this.sandbox.audit,
+      steward?.approvalTimeoutMs,
+    )
     const prompt = new Prompt({ prompt: text, attachments }, turn.number)
     if (queuedId) this.queue.require(queuedId)
     if (model) this.#setModel(model)
@@ -212,7 +239,7 @@ export class Session {
         if (this.#running) this.#running.inbox = undefined
         turn.settleCalls(error)
         await this.#collect(turn)
-        await this.#checkpoint(turn, turn.number)
+        await (steward ? steward.after(turn) : this.#checkpoint(turn, turn.number))
         this.#running = undefined
         turn.close(error)
       })
@@ -224,23 +251,28 @@ export class Session {
 
   /** Resolves with what went wrong, if anything did. */
   async #run(
-    { kind, request, run }: Work,
+    { kind, request, run, steward }: Work,
     { turn, prompt, inbox, tenant }: { turn: Turn; prompt: Prompt; inbox: Inbox; tenant: Tenant },
     parent: AbortSignal,
   ): Promise<HutchError | undefined> {
-    const { sandbox, broker, info } = this
+    const {
+      sandbox,
+      info,
+      home: { db, broker },
+    } = this
     const config = broker.config()
     // Before the first turn of a session, or of a fork.
-    if (!this.checkpoints.hasCurrent) await this.#checkpoint(turn, this.transcript.currentTurn)
+    if (!steward && !this.checkpoints.hasCurrent) await this.#checkpoint(turn, this.transcript.currentTurn)
     turn.record(prompt.message)
     if (request.queuedId) this.queue.remove(request.queuedId)
     using limits = kind === 'screen' ? noLimits(parent) : limitsOf(turn, request, config, parent)
     try {
-      const folder = new FolderRules(this.db, sandbox.record.project, info.dir)
+      await steward?.before(turn, limits.signal)
+      const folder = new FolderRules(db, sandbox.record.project, info.dir)
       const commands = new CommandPolicy(turn, sandbox, { own: request.commandRules, folder, config: broker.config })
-      const context = { sessionId: info.id, sandbox, turn, commands, inbox, ...limits }
+      const context = { sessionId: info.id, sandbox, turn, commands, inbox, steward, ...limits }
       const model = info.model ?? usualModelFor(HARNESSES[info.harness].apis, config)
-      await this.outside.during(turn, { ...request, model }, { tenant, ...limits }, (means) =>
+      await this.outside.during(turn, { ...request, model }, { tenant, steward, ...limits }, (means) =>
         run({ ...context, ...means, target: targetFor(info.harness, means.target) }, prompt),
       )
       return undefined
@@ -266,8 +298,8 @@ export class Session {
   }
 
   #setModel(model: string): void {
-    requireFit(this.info.harness, model, this.broker.config())
-    this.db.run('UPDATE sessions SET model = ? WHERE id = ?', model, this.info.id)
+    requireFit(this.info.harness, model, this.home.broker.config())
+    this.home.db.run('UPDATE sessions SET model = ? WHERE id = ?', model, this.info.id)
     this.info.model = model
   }
 

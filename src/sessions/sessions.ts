@@ -1,9 +1,9 @@
-import type { Broker } from '../broker/broker.js'
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
 import type { Template, Tenant } from '../sandboxes/factory.js'
 import { inherit } from '../sandboxes/grants.js'
+import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
 import type { Database } from '../store/database.js'
 import { findByPrefix, newId } from '../store/ids.js'
@@ -11,10 +11,10 @@ import { BASE } from '../templates/built-in.js'
 import type { Job } from '../templates/image-cache.js'
 import { branchRows } from './branch.js'
 import { NO_SUBSCRIPTION, requireFit } from './harnesses/harnesses.js'
-import { Session, type SessionRecord } from './session.js'
+import { Session, type SessionRecord, type Surroundings } from './session.js'
 import { planSetUp } from './set-up.js'
 import { interruptedError } from './turn.js'
-import { USED_BLOBS } from './workspace.js'
+import { clearWorkspace, USED_BLOBS } from './workspace.js'
 
 const SELECT = `SELECT sessions.id, sandbox_id AS sandboxId, dir, model, harness, json ->> 'backend' AS backend,
   parent_id AS parentId, created_at AS createdAt FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id`
@@ -32,40 +32,45 @@ export class Sessions {
   readonly #holds = new Map<string, Hold>()
   readonly #releasing = new Map<string, Promise<void>>()
 
-  constructor(
-    private readonly db: Database,
-    private readonly sandboxes: Sandboxes,
-    private readonly broker: Broker,
-  ) {}
+  private readonly db: Database
+  private readonly sandboxes: Sandboxes
+
+  constructor(private readonly home: Surroundings) {
+    this.db = home.db
+    this.sandboxes = home.sandboxes
+  }
 
   async create(
-    { dir, model, harness: wanted, sudo, budget = {}, setup, services, ...rest }: CreateSession,
+    { ghostId, ...request }: CreateSession & { ghostId?: string },
     tenant: Tenant,
     job: Job,
     template: Template = BASE,
   ): Promise<Session> {
-    const config = this.broker.config()
-    const harness = wanted ?? config.session.harness
+    const config = this.home.broker.config()
+    const { dir, model, harness = config.session.harness, budget = {} } = request
     if (model) requireFit(harness, model, config)
-    const attached = harness === 'builtin' ? undefined : harness
-    if (attached) job.onProgress({ level: 'notice', text: `${harness} ${NO_SUBSCRIPTION}` })
-    const request = {
-      ...rest,
-      template,
-      sudo: sudo ?? config.session.sudo,
-      role: 'session',
-      harness: attached,
-    } as const
-    const sandbox = await this.sandboxes.create(request, tenant, job, (plan) =>
-      planSetUp(plan, { dir, setup, services }, this.sandboxes.shelf),
-    )
+    if (harness !== 'builtin') job.onProgress({ level: 'notice', text: `${harness} ${NO_SUBSCRIPTION}` })
+    const sandbox = await this.#sandboxFor({ ...request, harness }, tenant, job, template)
     const id = newId()
-    const sql =
-      'INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id) VALUES (?, ?, ?, ?, ?, ?, ?)'
-    this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString(), id)
+    const sql = `INSERT INTO sessions (id, sandbox_id, dir, model, harness, created_at, family_id, ghost_id)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?)`
+    this.db.run(sql, id, sandbox.id, dir, model ?? null, harness, new Date().toISOString(), id, ghostId ?? null)
     const session = this.find(id, tenant.project)
     session.outside.account.limit(budget)
     return session
+  }
+
+  /** Gives a session that nobody holds a new sandbox, with no source yet. Its conversation stays, and its disk goes. */
+  async rehouse(old: Session, request: CreateSession, tenant: Tenant, job: Job, template: Template): Promise<Session> {
+    const { id, harness } = old.info
+    const sandbox = await this.#sandboxFor({ ...request, harness }, tenant, job, template)
+    this.db.transaction(() => {
+      this.db.run('UPDATE sessions SET sandbox_id = ? WHERE id = ?', sandbox.id, id)
+      clearWorkspace(this.db, id)
+    })
+    this.#loaded.delete(id)
+    await this.sandboxes.registry.remove(old.sandbox)
+    return this.find(id, tenant.project)
   }
 
   /** Makes `count` sessions with the files and the conversation that `parent` has now, or had after `turn`. */
@@ -97,28 +102,27 @@ export class Sessions {
       this.db.all(`${SELECT} WHERE project = ? AND instr(sessions.id, ?) = 1 LIMIT 2`, project, prefix)
     const record = findByPrefix(reference, matching, 'session', '"hutch session list" shows them.')
     const session =
-      this.#loaded.get(record.id) ??
-      new Session(record, this.sandboxes.find(record.sandboxId, project), this.db, this.broker, this.sandboxes)
+      this.#loaded.get(record.id) ?? new Session(record, this.sandboxes.find(record.sandboxId, project), this.home)
     this.#loaded.set(record.id, session)
     return session
   }
 
-  /** Newest first. */
+  /** Newest first, without those of ghosts. */
   list(project: string): SessionRecord[] {
-    return this.db.all(`${SELECT} WHERE project = ? AND ${READY} ORDER BY seq DESC`, project)
+    return this.db.all(`${SELECT} WHERE project = ? AND ghost_id IS NULL AND ${READY} ORDER BY seq DESC`, project)
   }
 
   /** Starts the session's sandbox, and keeps it running until the hold with the returned id is released. */
   hold(session: Session, onProgress: OnProgress): string {
     const holdId = newId()
     const sandboxHold = session.sandbox.hold(onProgress)
-    session.pauseWhenIdle()
+    if (!session.ghostId) session.pauseWhenIdle()
     // Whatever needs the guest next meets the same failure, and reports it.
     session.sandbox.start().catch(() => {})
     const release = async (): Promise<void> => {
       if (!this.#isHeld(session)) await session.close()
       await sandboxHold[Symbol.asyncDispose]()
-      if (!this.#isHeld(session) && !session.ready) await this.#remove(session.info)
+      if (!this.#isHeld(session) && !session.ready && !session.ghostId) await this.#remove(session.info)
     }
     this.#holds.set(holdId, { session, release })
     return holdId
@@ -154,7 +158,8 @@ export class Sessions {
 
   /** Removes the sessions that an earlier daemon left half made, or half removed. */
   async removeUnfinished(): Promise<void> {
-    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE NOT ${READY}`)) await this.#remove(record)
+    for (const record of this.db.all<SessionRecord>(`${SELECT} WHERE ghost_id IS NULL AND NOT ${READY}`))
+      await this.#remove(record)
     await this.#removeOrphans()
   }
 
@@ -170,14 +175,34 @@ export class Sessions {
     await Promise.all([...this.#holds.keys(), ...this.#releasing.keys()].map((holdId) => this.release(holdId)))
   }
 
+  #sandboxFor(
+    { dir, model, harness, sudo, budget, setup, services, ...rest }: CreateSession,
+    tenant: Tenant,
+    job: Job,
+    template: Template,
+  ): Promise<Sandbox> {
+    const request = {
+      ...{ ...rest, template, role: 'session' as const },
+      sudo: sudo ?? this.home.broker.config().session.sudo,
+      harness: harness === 'builtin' ? undefined : harness,
+    }
+    return this.sandboxes.create(request, tenant, job, (plan) =>
+      planSetUp(plan, { dir, setup, services }, this.sandboxes.shelf),
+    )
+  }
+
   #isHeld(session: Session): boolean {
     return [...this.#holds.values()].some((hold) => hold.session === session)
   }
 
   async #remove({ id }: SessionRecord): Promise<void> {
     this.#loaded.delete(id)
-    this.db.run('DELETE FROM sessions WHERE id = ?', id)
-    this.db.run('DELETE FROM budgets WHERE family_id NOT IN (SELECT family_id FROM sessions)')
+    const sql = 'DELETE FROM sessions WHERE id = ? RETURNING family_id AS familyId'
+    const { familyId = null } = this.db.get<{ familyId: string }>(sql, id) ?? {}
+    this.db.run(
+      'DELETE FROM budgets WHERE family_id = ? AND family_id NOT IN (SELECT family_id FROM sessions)',
+      familyId,
+    )
     await this.#removeOrphans()
   }
 

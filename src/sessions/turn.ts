@@ -1,5 +1,5 @@
 import { argumentsOf, callsIn, type Part, type ToolCall } from '../broker/conversation.js'
-import { type Deferred, deferred, until } from '../protocol/deadline.js'
+import { type Deferred, deadline, deferred, timeoutError, until } from '../protocol/deadline.js'
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { EventBody, Usage } from '../protocol/events.js'
 import { plain } from '../protocol/plain-text.js'
@@ -14,6 +14,7 @@ const MAX_NOTES = 10
 const STILL_RUNNING = { output: 'It was still running when the turn ended.', isError: false }
 
 type CallEvent = Extract<EventBody, { kind: 'tool' }>
+type Verdict = Extract<EventBody, { kind: 'verdict' }>
 type Booked = { usage: Usage; costUsd: number | null; isEstimated?: boolean }
 type Question = Omit<Extract<EventBody, { kind: 'approval' }>, 'kind' | 'approvalId'>
 
@@ -24,6 +25,7 @@ export class Turn {
   readonly #notes = new Set<string>()
   readonly #requests = new Map<string, Deferred<Outcome>>()
   readonly #openCalls = new Map<string, CallEvent>()
+  #isClosed = false
   #costUsd: number | null = 0
   #aliveAt = performance.now()
 
@@ -32,6 +34,8 @@ export class Turn {
     private readonly log: EventLog,
     readonly transcript: Transcript,
     private readonly audit: Auditor,
+    /** With it, an approval is denied after that long, and the log says how each has ended. */
+    private readonly approvalTimeoutMs = 0,
   ) {}
 
   /** Ends one that a daemon died in. */
@@ -116,8 +120,13 @@ export class Turn {
       target: question.command,
       detail: { subject: question.subject ?? 'command' },
     } as const
+    const expired = timeoutError('The answer', this.approvalTimeoutMs)
+    using limit = deadline(this.approvalTimeoutMs, expired, signal)
+    const announce = (outcome: Verdict['outcome']): unknown =>
+      this.approvalTimeoutMs > 0 && !this.#isClosed && this.emit({ kind: 'verdict', approvalId, outcome })
     try {
-      const answer = await until(verdict.promise, signal)
+      const answer = await until(verdict.promise, limit.signal)
+      announce(answer.approved ? 'approved' : 'denied')
       this.audit({
         ...entry,
         verdict: answer.approved ? 'allowed' : 'denied',
@@ -126,7 +135,10 @@ export class Turn {
       return answer
     } catch (error) {
       this.audit({ ...entry, verdict: 'denied', rule: 'no answer' })
-      throw error
+      announce(error === expired ? 'expired' : 'withdrawn')
+      if (error !== expired) throw error
+      this.noteForModel('The owner did not answer in time, which counts as a denial.')
+      return { approved: false, scope: 'once' }
     } finally {
       this.#approvals.delete(approvalId)
       this.touch()
@@ -164,6 +176,7 @@ export class Turn {
   }
 
   close(error?: HutchError): void {
+    this.#isClosed = true
     this.settleCalls(error)
     if (error && error.code !== 'cancelled') this.emit({ kind: 'error', ...error.toJSON() })
     const reason = error ? (error.code === 'cancelled' ? 'cancelled' : 'failed') : 'completed'

@@ -1,8 +1,9 @@
-import type { CommitPart, CommitsEnd, Diff } from '../protocol/diff-api.js'
+import type { Change, CommitPart, CommitsEnd, Diff } from '../protocol/diff-api.js'
+import { OneAtATime } from '../protocol/one-at-a-time.js'
 import type { Packet } from '../protocol/packets.js'
-import type { SourcePart } from '../protocol/schemas.js'
+import type { LeftOut, SourcePart } from '../protocol/schemas.js'
 import type { Baseline, SyncPart, SyncResult } from '../protocol/sync-api.js'
-import type { Sandbox } from '../sandboxes/sandbox.js'
+import type { Sandbox, SourceWriter } from '../sandboxes/sandbox.js'
 import { Blobs } from '../store/blobs.js'
 import type { Database } from '../store/database.js'
 import { captureWorkspace } from './capture.js'
@@ -17,7 +18,7 @@ import { Trees } from './trees.js'
 export class Workspace {
   readonly diffs: Diffs
   readonly #parts: Parts
-  #last: Promise<unknown> = Promise.resolve()
+  readonly #steps = new OneAtATime()
 
   constructor(
     db: Database,
@@ -30,18 +31,24 @@ export class Workspace {
     this.#parts = { sandbox, blobs, trees, diffs: this.diffs, lineage: new Lineage(db, trees, sessionId) }
   }
 
-  load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {
-    const replaces = this.sandbox.record.pending?.isCached
-    return this.sandbox.attachSource((writer, mtime) => loadSource(files, this.#parts, writer, mtime), signal, {
-      replaces,
-    })
+  load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal, { withGit = true } = {}): Promise<void> {
+    const write = (writer: SourceWriter, mtime: number): Promise<void> =>
+      loadSource(files, this.#parts, writer, mtime, withGit)
+    return this.sandbox.attachSource(write, signal, { replaces: this.sandbox.record.pending?.isCached })
   }
 
   diff(signal: AbortSignal): Promise<Diff> {
     return this.alone(async () => {
-      await this.#followDisk(signal)
-      const leftOut = await captureWorkspace(this.sandbox, this.#parts.trees, signal)
+      const leftOut = await this.#capture(signal)
       return { ...(await this.diffs.take()), leftOut }
+    })
+  }
+
+  /** What a diff would be made of. Nothing is stored for review. */
+  changes(signal: AbortSignal): Promise<{ changes: Change[]; leftOut: LeftOut[] }> {
+    return this.alone(async () => {
+      const leftOut = await this.#capture(signal)
+      return { changes: this.#parts.trees.changes(), leftOut }
     })
   }
 
@@ -75,9 +82,12 @@ export class Workspace {
 
   /** Runs `work` with no diff under way. */
   alone<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work)
-    this.#last = result.catch(() => {})
-    return result
+    return this.#steps.run(work)
+  }
+
+  async #capture(signal: AbortSignal): Promise<LeftOut[]> {
+    await this.#followDisk(signal)
+    return captureWorkspace(this.sandbox, this.#parts.trees, signal)
   }
 
   /** A disk from before a sync lacks the owner's changes. Against a baseline that had them, its diff would undo them. */
@@ -91,6 +101,12 @@ export class Workspace {
 export const USED_BLOBS = `SELECT hash FROM trees
   UNION SELECT field.value FROM diffs, json_tree(diffs.json) AS field WHERE field.key = 'hash'
   UNION SELECT field.value FROM syncs, json_tree(syncs.changes) AS field WHERE field.key = 'hash'`
+
+/** For a session whose source is to be loaded again. */
+export function clearWorkspace(db: Database, sessionId: string): void {
+  for (const table of ['trees', 'stamps', 'diffs', 'sources', 'syncs', 'applied_paths'])
+    db.run(`DELETE FROM ${table} WHERE session_id = ?`, sessionId)
+}
 
 /** Gives a new session the baseline of another. */
 export function branchWorkspace(db: Database, from: string, to: string): void {

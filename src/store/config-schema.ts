@@ -70,6 +70,15 @@ const registrySchema = section({
   password: referenceSchema.optional(),
 }).refine(({ username, password }) => !username === !password, 'must have a username and a password, or neither')
 
+const searchSchema = section({
+  service: word('searxng', 'brave'),
+  url: urlSchema.optional(),
+  apiKey: referenceSchema.optional(),
+})
+  .refine(({ service, url }) => service !== 'searxng' || url, 'must have the url of your SearXNG')
+  .refine(({ service, apiKey }) => service !== 'brave' || apiKey, 'must have an apiKey for Brave')
+export type SearchConfig = z.output<typeof searchSchema>
+
 const pinned = (version: string) =>
   section({
     version: z
@@ -116,6 +125,13 @@ export const configSchema = section({
     pauseAfterMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(900_000),
     budget: section({ ...budgetShape, models: list(budgetShape.models).optional() }),
   }),
+  ghosts: section({
+    maxAwake: z.number().int().positive().default(8),
+    pauseAfterMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(300_000),
+    approvalTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(600_000),
+  }),
+  web: section({ search: searchSchema.optional() }),
+  events: section({ maxEntries: z.number().int().positive().default(50_000) }),
   harnesses: section({ 'claude-code': pinned('2.1.358'), codex: pinned('0.177.3'), pi: pinned('1.10.0') }),
   sandbox: section({
     backend: word(...BACKEND_NAMES).default('vm'),

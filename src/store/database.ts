@@ -48,6 +48,17 @@ export class Database {
     return this.#file.transaction(work)()
   }
 
+  /** A transaction that outlasts a power cut too. Within another, that one decides. */
+  durably<T>(work: () => T): T {
+    if (this.#file.inTransaction) return this.transaction(work)
+    this.#file.pragma('synchronous = FULL')
+    try {
+      return this.transaction(work)
+    } finally {
+      this.#file.pragma('synchronous = NORMAL')
+    }
+  }
+
   /** Gives the space of deleted rows back to the file system, and returns how much that was. */
   shrink(): number {
     const [pages = 0, size = 0] = ['freelist_count', 'page_size'].map((name) =>

@@ -4,35 +4,64 @@ import { sha256 } from './blobs.js'
 import type { Database } from './database.js'
 import { findByPrefix, newId } from './ids.js'
 
-const SELECT = 'SELECT id, name, project, created_at AS createdAt FROM keys'
+const SELECT = `SELECT json_object('id', id, 'name', name, 'project', project, 'ghostId', ghost_id,
+  'ghost', (SELECT name FROM ghosts WHERE ghosts.id = ghost_id), 'readOnly', json(iif(read_only, 'true', 'false')),
+  'expiresAt', expires_at, 'createdAt', created_at) AS json FROM keys`
+
+export type StoredKey = KeyInfo & { ghostId: string | null }
+
+export interface KeyTerms {
+  project: string
+  name: string
+  ghostId: string | undefined
+  readOnly: boolean
+  expiresInMs?: number | undefined
+}
+
+const infoOf = ({ ghostId: _, ...info }: StoredKey): KeyInfo => info
 
 /** The keys of remote callers. Each has 192 random bits, so a plain hash of it gives nothing away. */
 export class Keys {
   constructor(private readonly db: Database) {}
 
-  create(project: string, name: string): NewKey {
+  create({ project, name, ghostId, readOnly, expiresInMs }: KeyTerms): NewKey {
     const key = `hutch_${randomBytes(24).toString('hex')}`
-    const info = { id: newId(), name, project, createdAt: new Date().toISOString() }
-    this.db.run('INSERT INTO keys VALUES (?, ?, ?, ?, ?)', info.id, sha256(key), name, project, info.createdAt)
-    return { ...info, key }
+    const after = (ms: number): string => new Date(Date.now() + ms).toISOString()
+    const scope = [ghostId ?? null, Number(readOnly), expiresInMs ? after(expiresInMs) : null]
+    this.db.run(
+      'INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
+      newId(),
+      sha256(key),
+      name,
+      project,
+      after(0),
+      ...scope,
+    )
+    return { ...infoOf(this.find(key) as StoredKey), key }
   }
 
-  find(key: string): KeyInfo | undefined {
-    return this.db.get(`${SELECT} WHERE hash = ?`, sha256(key))
+  find(key: string): StoredKey | undefined {
+    return this.db.documents<StoredKey>(`${SELECT} WHERE hash = ?`, sha256(key))[0]
   }
 
   list(): KeyInfo[] {
-    return this.db.all(`${SELECT} ORDER BY rowid`)
+    return this.db.documents<StoredKey>(`${SELECT} ORDER BY rowid`).map(infoOf)
+  }
+
+  expiredIds(): string[] {
+    const sql = 'SELECT id FROM keys WHERE expires_at <= ?'
+    return this.db.all<{ id: string }>(sql, new Date().toISOString()).map(({ id }) => id)
   }
 
   /** By a start of its id, or by the key itself. */
   revoke(reference: string): KeyInfo {
-    const matching = (prefix: string): KeyInfo[] => this.db.all(`${SELECT} WHERE instr(id, ?) = 1 LIMIT 2`, prefix)
+    const matching = (prefix: string): StoredKey[] =>
+      this.db.documents(`${SELECT} WHERE instr(id, ?) = 1 LIMIT 2`, prefix)
     // A key that is mistyped is not repeated whole in the error.
     const info =
       this.find(reference.trim()) ??
       findByPrefix(reference.slice(0, 13), matching, 'key', '"hutch keys list" shows them.')
     this.db.run('DELETE FROM keys WHERE id = ?', info.id)
-    return info
+    return infoOf(info)
   }
 }

@@ -175,4 +175,99 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (session_id, path)
   ) STRICT, WITHOUT ROWID;
   `,
+  `
+  -- json is a GhostRecord. One in the trash has a removed_at, and its name is free.
+  CREATE TABLE ghosts (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    project TEXT NOT NULL REFERENCES projects,
+    removed_at TEXT,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE UNIQUE INDEX ghosts_by_name ON ghosts (name) WHERE removed_at IS NULL;
+
+  -- notes is what a ghost keeps of one of its sessions: SessionNotes.
+  ALTER TABLE sessions ADD COLUMN ghost_id TEXT REFERENCES ghosts;
+  ALTER TABLE sessions ADD COLUMN notes TEXT NOT NULL DEFAULT '{}';
+  CREATE INDEX sessions_by_ghost ON sessions (ghost_id);
+
+  -- json is a MessageRecord. attachments has their bytes, until its turn is over.
+  CREATE TABLE ghost_messages (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    ghost_id TEXT NOT NULL REFERENCES ghosts ON DELETE CASCADE,
+    key TEXT,
+    state TEXT NOT NULL,
+    session_id TEXT REFERENCES sessions ON DELETE CASCADE,
+    schedule_id TEXT,
+    json TEXT NOT NULL,
+    attachments TEXT,
+    UNIQUE (ghost_id, key)
+  ) STRICT;
+  CREATE INDEX ghost_messages_by_state ON ghost_messages (ghost_id, state);
+  CREATE INDEX ghost_messages_by_session ON ghost_messages (session_id);
+  CREATE INDEX ghost_messages_by_schedule ON ghost_messages (schedule_id);
+
+  -- json is a ScheduleRecord. Its runs are its messages.
+  CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    ghost_id TEXT NOT NULL REFERENCES ghosts ON DELETE CASCADE,
+    next_at INTEGER,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX schedules_by_ghost ON schedules (ghost_id);
+  CREATE INDEX schedules_by_time ON schedules (next_at);
+
+  -- A sender or a recipient is a ghost's id, 'owner' or 'hutch'. json has the names that they had then.
+  CREATE TABLE mail (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    thread_id TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    sent_at INTEGER NOT NULL,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX mail_by_thread ON mail (thread_id);
+  CREATE INDEX mail_by_sender ON mail (sender, sent_at);
+
+  CREATE TABLE inboxes (
+    mail_id TEXT NOT NULL REFERENCES mail (id) ON DELETE CASCADE,
+    project TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    name TEXT NOT NULL,
+    unread INTEGER NOT NULL DEFAULT 1,
+    PRIMARY KEY (mail_id, recipient)
+  ) STRICT;
+  CREATE INDEX inboxes_by_recipient ON inboxes (project, recipient, unread);
+
+  -- What a ghost can search: a file at the version of a git object, or a message with its reply.
+  CREATE TABLE documents (
+    id INTEGER PRIMARY KEY,
+    ghost_id TEXT NOT NULL REFERENCES ghosts ON DELETE CASCADE,
+    path TEXT,
+    version TEXT,
+    message_id TEXT REFERENCES ghost_messages (id) ON DELETE CASCADE
+  ) STRICT;
+  CREATE INDEX documents_by_ghost ON documents (ghost_id, path);
+  CREATE INDEX documents_by_message ON documents (message_id);
+  CREATE VIRTUAL TABLE document_words USING fts5 (title, body, tokenize = 'porter unicode61 remove_diacritics 2');
+  CREATE TRIGGER documents_removed AFTER DELETE ON documents BEGIN
+    DELETE FROM document_words WHERE rowid = old.id;
+  END;
+
+  -- json is a News. For a session's event, the last two columns say where that is.
+  CREATE TABLE feed (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project TEXT NOT NULL,
+    ghost_ids TEXT NOT NULL,
+    json TEXT NOT NULL,
+    session_id TEXT,
+    event_seq INTEGER
+  ) STRICT;
+
+  ALTER TABLE keys ADD COLUMN ghost_id TEXT REFERENCES ghosts ON DELETE CASCADE;
+  ALTER TABLE keys ADD COLUMN read_only INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE keys ADD COLUMN expires_at TEXT;
+  `,
 ]

@@ -37,6 +37,8 @@ export class Provider {
   refusal: [status: number, message: string] | undefined
   summary: string | undefined
   summarise: (() => object) | undefined
+  /** What a ghost adds to its memory when it gets the chance to save what matters. */
+  keepsake: string | undefined
   url = ''
   readonly #mock = new LLMock({ port: 0, host: '127.0.0.1' })
   /** The tool calls that came with thinking, which must come back with it. */
@@ -46,6 +48,13 @@ export class Provider {
   static async start(): Promise<Provider> {
     const provider = new Provider()
     await provider.#mock.start()
+    provider.#mock.addFixture({
+      match: { predicate: ({ messages }) => `${messages[0].content}`.startsWith('You are about to lose sight') },
+      response: ({ messages }) =>
+        provider.keepsake && messages.at(-1).role === 'user'
+          ? { toolCalls: [{ name: 'memory__add', arguments: JSON.stringify({ text: provider.keepsake }) }] }
+          : { content: 'Saved.' },
+    })
     provider.#mock.addFixture({
       match: { predicate: () => provider.summary !== undefined },
       response: () => ({ content: provider.summary }),

@@ -12,6 +12,7 @@ import { encodeAgentCommit } from '../../src/sdk/folder/branch/work.js'
 import { Sessions } from '../../src/sessions/sessions.js'
 import { readConfig } from '../../src/store/config.js'
 import { Database } from '../../src/store/database.js'
+import { Feed } from '../../src/store/feed.js'
 import { Projects } from '../../src/store/projects.js'
 import { folderWith } from '../support/folders.js'
 import { connectedPair } from '../support/pipes.js'
@@ -55,7 +56,12 @@ async function sessionWith(handlersOf) {
   const capacity = new Capacity(projects, config, folder)
   const broker = createBroker(folder, db, config, { env: {} })
   const factory = new SandboxFactory({ folder, templates, backends: { vm }, capacity, broker, config })
-  const sessions = new Sessions(db, new Sandboxes(db, factory, capacity, projects, broker), broker)
+  const sessions = new Sessions({
+    db,
+    feed: new Feed(db),
+    broker,
+    sandboxes: new Sandboxes(db, factory, capacity, projects, broker),
+  })
   const session = await sessions.create({ dir: folder }, { project: 'local' }, { signal })
   sessions.hold(session, () => {})
   await session.load([], signal)

@@ -1,4 +1,4 @@
-// A GET that the host makes for a build. Each hop passes the same gate as a guest's connection would.
+// A GET that the host makes for a build or a tool. Each hop passes the same gate as a guest's connection would.
 import { once } from 'node:events'
 import { type IncomingMessage, request } from 'node:http'
 import { abortError, HutchError } from '../../protocol/errors.js'
@@ -11,14 +11,14 @@ import { failure } from './route.js'
 const MAX_REDIRECTS = 10
 const SILENCE_MS = 120_000
 
-/** The response's `url` is where it came from in the end. `authorization` goes to none but the first origin. */
+/** The response's `url` is where it came from in the end. Any header but `accept` goes to the first origin alone. */
 export async function download(
   egress: Egress,
   first: URL,
   headers: Record<string, string>,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  const { authorization, ...open } = headers
+  const open: Record<string, string> = headers.accept ? { accept: headers.accept } : {}
   for (let [url, hops] = [first, 0]; hops <= MAX_REDIRECTS; hops++) {
     const response = await get(egress, url, url.origin === first.origin ? headers : open, signal)
     const {

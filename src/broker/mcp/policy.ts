@@ -23,6 +23,14 @@ function names(pattern: string, server: string, tool: string): boolean {
   return [tool, shown].some((name) => fits(pattern, name) || fits(unprefixed(pattern, server), name))
 }
 
+/** Whether a list of `server` and `server__tool` patterns has that tool, or with none any of that server's. */
+export function isChosen(only: string[], server: string, tool?: string): boolean {
+  return only.some((pattern) => {
+    const [, ofServer = '', ofTool = '*'] = /^(.*?)(?:__(.*))?$/s.exec(pattern) ?? []
+    return fits(ofServer, server) && (tool === undefined || names(ofTool, server, tool))
+  })
+}
+
 /** Those that fit none of a server's tools, and so are likely mistyped. */
 export function idlePatterns(server: string, listed: string[], { tools = [], rules }: McpServerConfig): string[] {
   return [...tools, ...Object.keys(rules)].filter((pattern) => !listed.some((tool) => names(pattern, server, tool)))

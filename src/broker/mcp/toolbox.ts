@@ -11,7 +11,7 @@ import type { Broker } from '../broker.js'
 import type { Fetch } from '../outbound/outbound.js'
 import { GuestLink } from './guest-link.js'
 import { HttpLink } from './http-link.js'
-import { idlePatterns, isInUse, offeredName, ruleFor } from './policy.js'
+import { idlePatterns, isChosen, isInUse, offeredName, ruleFor } from './policy.js'
 import { textOf } from './results.js'
 import { McpServer } from './server.js'
 
@@ -50,11 +50,18 @@ export class Toolbox {
     private readonly guest?: Caller<GuestOperations>,
   ) {}
 
-  /** Asks every server for its tools. One that fails is told of in `notices`, and the others go on without it. */
-  async list(variables: Variables, signal: AbortSignal): Promise<{ tools: ToolDefinition[]; notices: string[] }> {
+  /**
+   * Asks every server for its tools, or those that `only` names. One that fails is told of in `notices`, and the others
+   * go on without it.
+   */
+  async list(
+    variables: Variables,
+    signal: AbortSignal,
+    only = ['*'],
+  ): Promise<{ tools: ToolDefinition[]; notices: string[] }> {
     this.#tools.clear()
     const [tools, notices]: [ToolDefinition[], string[]] = [[], []]
-    for (const { name, settings, listed, error } of await this.#survey(variables, signal)) {
+    for (const { name, settings, listed, error } of await this.#survey(variables, signal, only)) {
       if (error) notices.push(`The MCP server ${name} is left out of this turn: ${error.message}. ${error.hint}`)
       for (const { name: tool, description, inputSchema } of listed) {
         const definition = {
@@ -62,7 +69,7 @@ export class Toolbox {
           description: description.slice(0, 8192).toWellFormed(),
           inputSchema,
         }
-        if (this.#tools.has(definition.name)) continue
+        if (this.#tools.has(definition.name) || !isChosen(only, name, tool)) continue
         this.#tools.set(definition.name, { server: name, tool })
         if (ruleFor(name, tool, settings).rule === 'deny') continue
         if (JSON.stringify(definition).length <= MAX_DEFINITION_BYTES) tools.push(definition)
@@ -166,12 +173,12 @@ export class Toolbox {
     await Promise.all(servers.map(({ server }) => server.close()))
   }
 
-  async #survey(variables: Variables, signal: AbortSignal) {
+  async #survey(variables: Variables, signal: AbortSignal, only = ['*']) {
     this.endTurn()
     this.#variables = variables
     const config = this.broker.config()
     const wanted = Object.entries(config.mcp.servers).filter(
-      ([name, { url }]) => isInUse(name, config) && (url || this.guest),
+      ([name, { url }]) => isInUse(name, config) && isChosen(only, name) && (url || this.guest),
     )
     for (const [name, { server, address }] of this.#servers) {
       if (wanted.some(([other, settings]) => other === name && addressOf(settings) === address)) continue

@@ -14,6 +14,7 @@ import { modelName } from '../model.js'
 import type { Fetch } from '../outbound/outbound.js'
 import type { Target } from '../profiles.js'
 import type { RetryOptions } from '../retries.js'
+import { briefed } from './briefing.js'
 import { serveMcp, type Tools } from './mcp-endpoint.js'
 import { PATHS, pass } from './passage.js'
 import { objectionTo } from './screening.js'
@@ -31,6 +32,8 @@ export interface RelayOptions extends Pick<RetryOptions, 'onRetry'> {
   fetch: Fetch
   audit: Auditor
   tools: Tools
+  /** What to add to the system prompt. A request waits for it. */
+  briefing?(): Promise<string | undefined>
   /** Called before each request for a reply. It throws if there may be no more. */
   onStep(): void
   onBytes(): void
@@ -94,10 +97,15 @@ export class Relay implements AsyncDisposable {
     const objection = objectionTo(body)
     if (objection) throw this.#refusal(objection)
 
+    const briefing = await this.options.briefing?.()
     const passage = {
       ...{ ...this.options, headers: request.headers, response, signal },
       path: query === 'beta=true' ? `${path}?${query}` : path,
-      body: JSON.stringify({ ...body, ...requiredOf(target, body) }),
+      body: JSON.stringify({
+        ...body,
+        ...requiredOf(target, body),
+        ...(briefing && briefed(target.api, body, briefing)),
+      }),
     }
     if (path.endsWith('/count_tokens')) {
       await account.spend(target, () => pass(passage).then(() => ({ usage: NO_USAGE })))

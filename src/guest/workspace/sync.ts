@@ -38,10 +38,10 @@ export async function syncWorkspace(
 ): Promise<Result<Sync>> {
   requireNoOperation()
   const git = new Git(signal)
-  const earlier = await git.tips(workspace.context).catch((): string[] => [])
+  const hasRepository = fs.existsSync(`${GIT_FOLDER}/objects`)
+  const earlier = hasRepository ? await git.tips(workspace.context).catch((): string[] => []) : []
   const context = { ...rules, tips: [...earlier.filter((one) => one !== tip), tip] }
   using record = prepareSynced({ id, context })
-  const hasRepository = fs.existsSync(`${GIT_FOLDER}/objects`)
   const merge = new FolderMerge(WORKSPACE, TERMS)
   const packs = new Map<string, PartFile>()
   let trouble: string | undefined

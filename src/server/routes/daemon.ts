@@ -11,7 +11,7 @@ import {
 } from '../../protocol/api.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import { backendNameSchema } from '../../protocol/sandbox-api.js'
-import { ownerOnly } from '../access.js'
+import { forGhostKeys, ownerOnly } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, type Env, jsonBody, router } from '../http.js'
 import { prune } from '../prune.js'
@@ -53,8 +53,15 @@ export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env
   )
 
   app.openapi(
-    createRoute({ method: 'get', path: '/models', responses: answersJson('The providers.', modelsInfoSchema) }),
+    createRoute({
+      method: 'get',
+      path: '/models',
+      middleware: forGhostKeys,
+      responses: answersJson('The providers.', modelsInfoSchema),
+    }),
     (c) => {
+      // It has no use for keys of its own.
+      if (c.var.caller.ghostId) return c.json({ providers: [] })
       const current = config()
       return c.json({
         model: current.model,

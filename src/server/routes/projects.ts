@@ -18,7 +18,15 @@ import { answersJson, answersNothing, type Env, jsonBody, router } from '../http
 const byName = z.object({ name: nameSchema })
 const answersReport = answersJson('Its quotas and its use.', projectReportSchema)
 
-export function projectRoutes({ projects, keys, access, capacity, sandboxes, sessions }: Core): OpenAPIHono<Env> {
+export function projectRoutes({
+  projects,
+  keys,
+  access,
+  capacity,
+  sandboxes,
+  sessions,
+  ghosts,
+}: Core): OpenAPIHono<Env> {
   const app = router()
   const middleware = ownerOnly
 
@@ -63,7 +71,7 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
     createRoute({
       method: 'delete',
       path: '/projects/{name}',
-      summary: 'Remove a project with its keys, sandboxes and sessions',
+      summary: 'Remove a project with its keys, sandboxes, sessions and ghosts',
       middleware,
       request: { params: byName },
       responses: answersNothing,
@@ -72,6 +80,7 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
       const { name } = projects.get(c.req.valid('param').name)
       if (name === LOCAL_PROJECT) throw new HutchError('conflict', 'The project "local" is your own.', 'Name another.')
       for (const key of keys.list()) if (key.project === name) access.revoke(key.id)
+      await ghosts.removeAllOf(name)
       await sessions.removeAllOf(name)
       for (const one of sandboxes.registry.all()) if (one.record.project === name) await sandboxes.registry.remove(one)
       projects.remove(name)
@@ -89,8 +98,16 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
       responses: answersJson('The key, for the only time.', newKeySchema),
     }),
     (c) => {
-      const { project, name } = c.req.valid('json')
-      if (project === LOCAL_PROJECT) {
+      const request = c.req.valid('json')
+      const ghost = request.ghost === undefined ? undefined : ghosts.find(request.ghost, c.var.caller).identity
+      const { project = ghost?.project ?? 'default' } = request
+      if (ghost && ghost.project !== project)
+        throw new HutchError(
+          'invalid_argument',
+          `${ghost.name} is in the project "${ghost.project}".`,
+          'Name no project.',
+        )
+      if (project === LOCAL_PROJECT && !ghost) {
         throw new HutchError(
           'invalid_argument',
           'The project "local" sees every other, and has no keys.',
@@ -98,7 +115,7 @@ export function projectRoutes({ projects, keys, access, capacity, sandboxes, ses
         )
       }
       projects.ensure(project)
-      return c.json(keys.create(project, name))
+      return c.json(keys.create({ ...request, project, ghostId: ghost?.id }))
     },
   )
 

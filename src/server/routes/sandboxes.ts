@@ -41,11 +41,9 @@ export function withTemplate<T>(
   request: Pick<CreateSandbox, 'template' | 'backend'>,
   work: (template: Template) => Promise<T>,
 ): Promise<T> {
-  const { catalogue, sandboxes, config } = core
+  const { catalogue, config } = core
   const { template = BASE.name, backend = config().sandbox.backend } = request
-  return sandboxes.registry.borrowing(() =>
-    work(catalogue.on(backend, catalogue.find(template, caller.project), caller)),
-  )
+  return catalogue.lend(template, backend, caller, work)
 }
 
 function requireAsSaved({ record }: Sandbox, request: CreateSandbox): void {

@@ -4,6 +4,7 @@ import type { Context } from 'hono'
 import * as z from 'zod'
 import { createSessionSchema, type HoldMessage, holdMessageSchema, sessionInfoSchema } from '../../protocol/api.js'
 import { budgetSchema, spendingSchema } from '../../protocol/budget-api.js'
+import { HutchError } from '../../protocol/errors.js'
 import { commandRulesSchema, harnessInfoSchema, prefixSchema } from '../../protocol/turn-api.js'
 import { requireIsolation } from '../../sandboxes/factory.js'
 import { FolderRules } from '../../sessions/command-policy.js'
@@ -18,8 +19,15 @@ import { withTemplate } from './sandboxes.js'
 
 const holds = answersStream('Holds the session for as long as this response stays open.', holdMessageSchema)
 
-export const ownSession = (sessions: Sessions, c: Context<Env>): Session =>
-  sessions.find(c.req.param('id') ?? '', c.var.caller.project)
+export function ownSession(sessions: Sessions, c: Context<Env>): Session {
+  const session = sessions.find(c.req.param('id') ?? '', c.var.caller.project)
+  if (!session.ghostId) return session
+  throw new HutchError(
+    'conflict',
+    "That session is a ghost's.",
+    'Reach it with "hutch ghost talk", or under /v1/ghosts.',
+  )
+}
 
 export function sessionRoutes(core: Core): OpenAPIHono<Env> {
   const { sessions, config } = core

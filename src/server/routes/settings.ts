@@ -1,4 +1,4 @@
-// The host's settings and credentials. No route gives a credential's value back.
+// The host's settings and credentials. No route gives a credential's value back, but for the bot's own.
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
 import { describeCredentials, migrate, repoint } from '../../broker/credentials/uses.js'
@@ -151,6 +151,15 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
         '"hutch creds list" shows them.',
       )
     },
+  )
+
+  // The bot is a client, and as a service it has no variables.
+  app.openapi(
+    createRoute({
+      ...{ method: 'get', path: '/bot/token', middleware, summary: 'Read the credential telegram-bot-token' },
+      responses: answersJson('Its value.', z.object({ token: z.string() })),
+    }),
+    async (c) => c.json({ token: await credentials.read('telegram-bot-token', {}) }),
   )
 
   return app

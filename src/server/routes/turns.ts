@@ -7,7 +7,7 @@ import { artifactSchema, type SessionEvent, sessionEventSchema } from '../../pro
 import * as api from '../../protocol/turn-api.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
-import { answersStream, stream } from '../streams.js'
+import { answersStream, stream, streamBytes } from '../streams.js'
 import { ownSession } from './sessions.js'
 
 const ofItem = byId.extend({ itemId: z.string().max(100) })
@@ -156,12 +156,7 @@ export function turnRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       request: { params: ofItem },
       responses: answersStream('Its bytes.', z.null()),
     }),
-    (c) => {
-      const bytes = ownSession(sessions, c).artifacts.read(c.req.valid('param').itemId)
-      return stream<null>(c, async ({ send }) => {
-        for (let at = 0; at < bytes.length; at += 2 ** 18) await send(null, bytes.subarray(at, at + 2 ** 18))
-      })
-    },
+    (c) => streamBytes(c, ownSession(sessions, c).artifacts.read(c.req.valid('param').itemId)),
   )
 
   return app

@@ -9,6 +9,7 @@ import type { HarnessInfo } from '../../protocol/turn-api.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import type { CommandPolicy } from '../command-policy.js'
 import type { Inbox } from '../queue.js'
+import type { Steward } from '../steward.js'
 import type { Turn } from '../turn.js'
 
 /** What a turn is given of the outside. */
@@ -29,6 +30,7 @@ export interface HarnessContext extends Means {
   turn: Turn
   commands: CommandPolicy
   inbox: Inbox
+  steward: Steward | undefined
   /** Counts a request for a reply, and throws past the turn's limit. */
   step(): void
   signal: AbortSignal

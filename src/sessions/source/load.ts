@@ -14,6 +14,7 @@ export async function loadSource(
   { trees, lineage }: { trees: Trees; lineage: Lineage },
   disk: SourceWriter,
   mtime: number,
+  withGit = true,
 ): Promise<void> {
   const batch = new FileBatch(trees)
   const total = { files: 0, bytes: 0 }
@@ -21,7 +22,7 @@ export async function loadSource(
   let end: SourceEnd = { ignoreRules: [], withheld: [] }
   let writer: RepositoryWriter | undefined
   const repository = (): RepositoryWriter =>
-    (writer ??= new RepositoryWriter((...file) => disk.add(...file), settings.format, mtime))
+    (writer ??= new RepositoryWriter((...file) => withGit && disk.add(...file), settings.format, mtime))
 
   for await (const { head, body: bytes } of parts) {
     if ('settings' in head) {
@@ -41,7 +42,11 @@ export async function loadSource(
     } else end = head
   }
   const origin = repository().finish(end)
-  const context: GuestContext = { ignoreRules: end.ignoreRules, withheld: end.withheld, tips: [origin.tip.id] }
+  const context: GuestContext = {
+    ignoreRules: end.ignoreRules,
+    withheld: end.withheld,
+    tips: withGit ? [origin.tip.id] : [],
+  }
   disk.add(SOURCE_CONTEXT_FILE, 0o100644, Buffer.from(JSON.stringify(context)))
   disk.finish()
   batch.flush()

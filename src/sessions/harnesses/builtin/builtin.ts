@@ -20,12 +20,19 @@ export const builtin: Harness = {
 }
 
 async function prompt(context: HarnessContext): Promise<void> {
-  const { sandbox, asksOwner, signal } = context
+  const { sandbox, asksOwner, steward, signal } = context
   await using services = new Services(context)
   using _ = sandbox.serve(services.handlers)
   using _link = onAbort(signal, (error) => services.end(error))
   const { allow, secrets } = sandbox.egress.info
-  const request = { model: MODEL_ALIAS, sudo: sandbox.record.sudo, allow, secrets, asksOwner }
+  const request = {
+    model: MODEL_ALIAS,
+    sudo: sandbox.record.sudo,
+    allow,
+    secrets,
+    asksOwner,
+    isBriefed: Boolean(steward),
+  }
   await sandbox.call('harness.turn', request, { signal: services.signal, timeoutMs: MAX_TIMEOUT_MS })
   if (!services.answered) throw violation('the end of a turn that the model had not finished')
 }

@@ -36,7 +36,7 @@ export class Replier {
 
   /** Keeps only the last step as it is. */
   async compact(keptShare = 0): Promise<void> {
-    const { turn, target } = this.context
+    const { turn, target, steward, signal } = this.context
     const entries = turn.transcript.entries()
     const messages = contextOf(entries)
     const room = target.contextTokens
@@ -44,6 +44,7 @@ export class Replier {
     const older = messages.slice(0, cut)
     if (messages.length < 2) throw new HutchError('conflict', 'There is too little to compact.', 'Go on as it is.')
 
+    await steward?.beforeCompaction(turn, signal)
     const summary = await this.#summarise(older, room / 2).catch((error) =>
       error instanceof OverflowError ? this.#summarise(older, room / 16) : Promise.reject(error),
     )
@@ -94,9 +95,10 @@ export class Replier {
   }
 
   async #reply(offer: Offer, messages: Message[]): Promise<ToolCall[]> {
-    const { turn, target } = this.context
+    const { turn, target, steward } = this.context
+    const system = steward ? `${offer.system}\n\n${steward.briefing()}` : offer.system
     let shown = ''
-    const { parts, usage } = await this.#ask(offer, messages, ({ kind, text }) => {
+    const { parts, usage } = await this.#ask({ ...offer, system }, messages, ({ kind, text }) => {
       if (kind === 'text') shown += text
       turn.emit({ kind, text: plain(text) })
     }).catch((error) => {

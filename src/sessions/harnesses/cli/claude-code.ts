@@ -34,12 +34,14 @@ export const claudeCode: cli.Cli = {
   apis: ['anthropic'],
   journals: `${HOME}/projects/-workspace`,
 
-  start({ modelId, thinking, maxOutputTokens, tools }, { journal, isScreen }) {
+  start({ modelId, thinking, maxOutputTokens, tools, isBriefed }, { journal, isScreen }) {
     const envs: Record<string, string> = {
       ...{ ANTHROPIC_BASE_URL: cli.RELAY_URL, ANTHROPIC_AUTH_TOKEN: cli.PLACEHOLDER_KEY, CLAUDE_CONFIG_DIR: HOME },
       ...Object.fromEntries([...QUIET.map((name) => [name, '1']), ...MODEL_VARIABLES.map((name) => [name, modelId])]),
       // The relay has tried again already.
       ...{ CLAUDE_CODE_MAX_RETRIES: '2', MCP_TOOL_TIMEOUT: `${cli.TOOL_SECONDS * 1000}`, MCP_TIMEOUT: '300000' },
+      // The briefing has CLAUDE.md as it is now, and a memory of its own would be outside the vault.
+      ...(isBriefed && { CLAUDE_CODE_DISABLE_CLAUDE_MDS: '1', CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1' }),
       ...(maxOutputTokens && { CLAUDE_CODE_MAX_OUTPUT_TOKENS: `${maxOutputTokens}` }),
     }
     // These outrank the project's.
@@ -56,7 +58,7 @@ export const claudeCode: cli.Cli = {
       files: Object.fromEntries(journal ? [] : [[`${HOME}/.claude.json`, JSON.stringify(state)]]),
       argv: [
         ...[cli.ENTRY, ...(isScreen ? [] : lines), ...(tools ? ['--mcp-config', JSON.stringify({ mcpServers })] : [])],
-        ...['--model', modelId, '--append-system-prompt', cli.BRIEFING],
+        ...['--model', modelId, ...(isBriefed ? [] : ['--append-system-prompt', cli.BRIEFING])],
         ...['--settings', JSON.stringify({ env: envs, permissions, skipWebFetchPreflight: true })],
         ...(thinking ? ['--effort', thinking] : []),
         ...(journal ? ['--resume', cli.idIn(journal)] : []),
@@ -96,7 +98,7 @@ const lineSchema = z.discriminatedUnion('type', [
   }),
   z.object({ type: z.literal('user'), uuid: text, message: z.object({ content: contentSchema }) }),
   z.object({ type: z.literal('control_request'), request_id: z.string(), request: askSchema }),
-  z.object({ type: z.literal('system'), subtype: z.string() }),
+  z.object({ type: z.literal('system'), subtype: z.string(), status: z.unknown().optional() }),
   z.object({ type: z.literal('result'), is_error: z.boolean(), result: text, errors: z.array(z.string()).optional() }),
 ])
 type Line = z.output<typeof lineSchema>
@@ -177,6 +179,7 @@ class ClaudeConversation implements cli.Conversation {
         void this.#answer(line.request_id, line.request, stage)
         break
       case 'system':
+        if (line.status === 'compacting') stage.compacting()
         if (line.subtype !== 'compact_boundary') break
         this.#hasCompacted = true
         stage.compacted()

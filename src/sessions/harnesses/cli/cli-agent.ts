@@ -45,7 +45,11 @@ class CliAgent implements Agent {
     })
 
   compact(context: HarnessContext): Promise<void> {
-    return this.#converse(context, (conversation, stage) => conversation.compact(stage))
+    return this.#converse(context, async (conversation, stage) => {
+      stage.compacting()
+      await stage.prepared
+      await conversation.compact(stage)
+    })
   }
 
   /** It shows a failure of the model by itself, and goes on. */
@@ -82,6 +86,7 @@ class CliAgent implements Agent {
     const { relay } = served
     try {
       await play(await this.#conversationFor(context), stage)
+      await stage.prepared
     } catch (thrown) {
       const error = context.signal.aborted ? abortError(context.signal) : HutchError.from(thrown)
       const hasEnded = !context.signal.aborted && error.code === 'harness_failed' && this.#warm?.conversation
@@ -102,11 +107,12 @@ class CliAgent implements Agent {
     stage: Stage,
     onFatal: (error: HutchError) => void,
   ): { relay: Relay } & AsyncDisposable {
-    const { turn, target, account, fetch, step, tools } = context
+    const { turn, target, account, fetch, step, tools, steward } = context
     const { sandbox } = this
     const relay = new Relay({
       ...{ target, account, fetch, audit: sandbox.audit, tools: { definitions: tools, call: stage.callTool } },
       ...{ onStep: step, onBytes: turn.touch, onRetry: turn.onRetry, onFatal },
+      briefing: () => stage.prepared.then(() => steward?.briefing()),
       isCompacting: () => stage.isCompacting,
       onUsage: (reply) => turn.addUsage(reply, target.provider),
     })
@@ -115,7 +121,7 @@ class CliAgent implements Agent {
       relay,
       [Symbol.asyncDispose]: async () => {
         serving[Symbol.dispose]()
-        await relay[Symbol.asyncDispose]()
+        await Promise.all([relay[Symbol.asyncDispose](), stage.prepared])
         if (sandbox.state !== 'running') return
         await new Journal(sandbox, turn, this.cli.journals).save(AbortSignal.timeout(SAVE_MS)).catch((error) => {
           turn.emit({ kind: 'notice', text: `The host has no copy of this turn. ${HutchError.from(error).message}` })
@@ -165,7 +171,8 @@ class CliAgent implements Agent {
   }
 }
 
-function launchOf({ target, tools }: HarnessContext): Launch {
+function launchOf({ target, tools, steward }: HarnessContext): Launch {
   const { api, modelId, thinking, maxOutputTokens, contextTokens } = target
-  return { api, modelId, thinking, maxOutputTokens, contextTokens, tools: tools[0] && sha256(JSON.stringify(tools)) }
+  const model = { api, modelId, thinking, maxOutputTokens, contextTokens }
+  return { ...model, tools: tools[0] && sha256(JSON.stringify(tools)), isBriefed: Boolean(steward) }
 }

@@ -21,6 +21,8 @@ export const BRIEFING = `You run in a sandbox. ${WORKSPACE} is a copy of the own
 export interface Launch extends Pick<Target, 'api' | 'modelId' | 'thinking' | 'maxOutputTokens' | 'contextTokens'> {
   /** Whether the relay has tools to offer, and a hash of those. */
   tools: string | undefined
+  /** Whether the relay adds a steward's briefing to its requests. */
+  isBriefed: boolean
 }
 
 export interface Start {

@@ -36,12 +36,13 @@ export const codex: cli.Cli = {
   apis: ['openai-responses'],
   journals: `${HOME}/sessions`,
 
-  start({ modelId, thinking, tools }, { journal, isScreen }) {
+  start({ modelId, thinking, tools, isBriefed }, { journal, isScreen }) {
     // Flags outrank the project's own config.toml. The sandbox is the boundary, so Codex needs none of its own.
     const settings = {
       ...{ model: modelId, model_provider: 'hutch', model_reasoning_effort: thinking, model_reasoning_summary: 'auto' },
       ...{ sandbox_mode: 'danger-full-access', web_search: 'disabled', check_for_update_on_startup: false },
-      ...{ 'analytics.enabled': false, 'feedback.enabled': false, developer_instructions: cli.BRIEFING },
+      ...{ 'analytics.enabled': false, 'feedback.enabled': false },
+      ...(!isBriefed && { developer_instructions: cli.BRIEFING }),
       ...Object.fromEntries(OFF.map((name) => [`features.${name}`, false])),
       // What it types into a command's terminal, such as a shell's, is neither asked about nor shown.
       'features.unified_exec_tty': isScreen,
@@ -210,6 +211,7 @@ class CodexConversation implements cli.Conversation {
     this.#steering.get(item.clientId)?.()
     this.#steering.delete(item.clientId)
     if (item.type === 'contextCompaction' && isOwn) stage.isCompacting = method === 'item/started'
+    if (item.type === 'contextCompaction' && stage.isCompacting) stage.compacting()
     const call = callOf(item)
     if (call) stage.call(item.id, call.name, call.input)
     if (method === 'item/started') {

@@ -32,7 +32,7 @@ export const pi: cli.Cli = {
   apis: API_NAMES,
   journals: `${HOME}/sessions`,
 
-  start({ api, modelId: id, thinking, maxOutputTokens, contextTokens, tools }, { journal, isScreen }) {
+  start({ api, modelId: id, thinking, maxOutputTokens, contextTokens, tools, isBriefed }, { journal, isScreen }) {
     const model = {
       id,
       reasoning: Boolean(thinking),
@@ -50,7 +50,8 @@ export const pi: cli.Cli = {
     return {
       argv: [
         ...[`${HARNESS}/${HARNESS_FILES.node}`, cli.ENTRY, '--approve', '--provider', 'hutch', '--model', id],
-        ...['--session-dir', this.journals, '--append-system-prompt', cli.BRIEFING],
+        ...['--session-dir', this.journals],
+        ...(isBriefed ? ['--no-context-files'] : ['--append-system-prompt', cli.BRIEFING]),
         ...(isScreen ? [] : ['--mode', 'rpc', '--extension', `${HOME}/${GATE_NAME}.js`]),
         ...(thinking ? ['--thinking', thinking] : []),
         ...(journal ? ['--session', journal] : []),
@@ -196,6 +197,7 @@ class PiConversation implements cli.Conversation {
         break
       case 'compaction_start':
         stage.isCompacting = true
+        stage.compacting()
         break
       case 'compaction_end':
         stage.isCompacting = false

@@ -27,6 +27,8 @@ export class Stage {
   readonly signal: AbortSignal
   /** Set while it waits for a summary, by a harness that would accept an empty one. */
   isCompacting = false
+  /** Resolves when the steward has done what comes before a compaction. */
+  prepared: Promise<unknown> = Promise.resolve()
   readonly #seen = new Set<string>()
   #characters = 0
 
@@ -50,7 +52,15 @@ export class Stage {
     if (text) this.#emit({ kind, text: plain(text) })
   }
 
+  /** It is about to forget the older part of the conversation. */
+  compacting(): void {
+    const { steward, turn } = this.context
+    this.prepared = this.prepared.then(() => steward?.beforeCompaction(turn, this.signal))
+  }
+
   compacted(): void {
+    // It may have given no warning. The host's log still has all of it.
+    this.compacting()
     this.#emit({ kind: 'compaction' })
   }
 
