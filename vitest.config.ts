@@ -3,6 +3,12 @@ import { defineConfig } from 'vitest/config'
 /** The one contract suite runs on each of these. test/support/target.ts says what they are. */
 const TARGETS = ['vm', 'namespace', 'namespace-single']
 
+/** `npm test` must fit 25 minutes on two cores under emulation. `npm run test:all` need not. */
+const isAll = process.env.npm_lifecycle_event === 'test:all'
+
+/** The parts of it in which a guest with one user id differs from one with many. */
+const ABOUT_IDS = '{commands,files,session,saving}'
+
 export default defineConfig({
   test: {
     setupFiles: ['test/support/environment.ts'],
@@ -12,17 +18,15 @@ export default defineConfig({
     testTimeout: 240_000,
     hookTimeout: 240_000,
     expect: { poll: { timeout: 90_000, interval: 100 } },
+    tags: [{ name: 'slow' }],
+    tagsFilter: isAll ? undefined : ['!slow'],
     projects: [
       { extends: true, test: { name: 'main', include: ['test/{unit,vm,namespace}/*.test.ts'] } },
-      // Each of these builds a large image of its own, and so they have a command of their own.
-      ...(process.env.npm_lifecycle_event === 'test:slow'
-        ? [{ extends: true, test: { name: 'slow', include: ['test/slow/*.test.ts'] } }]
-        : []),
       ...TARGETS.map((target) => ({
         extends: true,
         test: {
           name: target,
-          include: ['test/contract/*.test.ts'],
+          include: [`test/contract/${isAll || target !== 'namespace-single' ? '*' : ABOUT_IDS}.test.ts`],
           provide: { target },
           globalSetup: target === 'vm' ? [] : ['test/support/unprivileged.ts'],
         },

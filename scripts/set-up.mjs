@@ -1,18 +1,28 @@
 // Takes a fresh clone to a built one. It runs before any dependency is installed, and so uses only Node.
-import { spawnSync } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { BUILD_STAMP, ROOT, readOrEmpty, sourceStamp } from './stamps.mjs'
 
-/** Does only what is missing or out of date. @returns {Promise<void>} */
-export async function setUp() {
+const SQLITE_STAMP = join(ROOT, `node_modules/better-sqlite3/.works-with-abi-${process.versions.modules}`)
+const REBUILD = ['rebuild', 'better-sqlite3', '--ignore-scripts=false']
+
+/**
+ * Does only what is missing or out of date.
+ * @param {() => Promise<void>} meanwhile runs after the build, while SQLite may still be compiling
+ * @returns {Promise<void>}
+ */
+export async function setUp(meanwhile = async () => {}) {
   const [major = 0, minor = 0] = process.versions.node.split('.').map(Number)
   if (major * 100 + minor < 2019) fail(`Hutch needs Node 20.19 or later, and this is ${process.version}.`)
 
   if (!dependenciesMatchLock()) step('Installing npm dependencies', 'npm', 'ci', '--include=dev', '--ignore-scripts')
+  const sqlite = beginSqlite()
   if (readOrEmpty(BUILD_STAMP) !== sourceStamp()) step('Building Hutch', process.execPath, 'scripts/build.mjs')
-  await setUpSqlite()
+  await meanwhile()
+  await finishSqlite(await sqlite)
 }
 
 /** Runs a program in the checkout, with its output on stderr. @param {string[]} argv @returns {boolean} */
@@ -45,22 +55,23 @@ function dependenciesMatchLock() {
   )
 }
 
-/** The one native addon. It is downloaded where that works, and compiled where not. @returns {Promise<void>} */
-async function setUpSqlite() {
-  const stamp = join(ROOT, `node_modules/better-sqlite3/.works-with-abi-${process.versions.modules}`)
-  if (existsSync(stamp)) return
-  const loads = spawnSync(process.execPath, ['-e', 'require("better-sqlite3")(":memory:")'], { cwd: ROOT }).status === 0
-  if (!loads) {
-    console.error('▸ Setting up SQLite (about 2 minutes if it has to be compiled)')
-    const rebuild = ['npm', 'rebuild', 'better-sqlite3', '--ignore-scripts=false']
-    if (!succeeds(...rebuild)) {
-      const missing = ['g++', 'make', 'python3'].filter((program) => spawnSync(program, ['--version']).error)
-      if (missing.length === 0) fail('Setting up SQLite failed.')
-      await install(missing)
-      step('Compiling SQLite', ...rebuild)
-    }
+/** The one native addon. It is downloaded where that works, and compiled where not. @returns {Promise<boolean>} */
+async function beginSqlite() {
+  if (existsSync(SQLITE_STAMP)) return true
+  if (spawnSync(process.execPath, ['-e', 'require("better-sqlite3")(":memory:")'], { cwd: ROOT }).status === 0)
+    return true
+  console.error('▸ Setting up SQLite (about 2 minutes if it has to be compiled)')
+  const [code] = await once(spawn('npm', REBUILD, { cwd: ROOT, stdio: ['ignore', 2, 2] }), 'exit')
+  return code === 0
+}
+
+/** @param {boolean} works @returns {Promise<void>} */
+async function finishSqlite(works) {
+  if (!works) {
+    await install(['g++', 'make', 'python3'].filter((program) => spawnSync(program, ['--version']).error))
+    step('Compiling SQLite', 'npm', ...REBUILD)
   }
-  writeFileSync(stamp, '')
+  writeFileSync(SQLITE_STAMP, '')
 }
 
 /** @param {string} message @returns {never} */

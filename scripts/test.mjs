@@ -24,29 +24,30 @@ const PACKAGES = {
 }
 
 const filters = process.argv.slice(2)
-await setUp()
-if (filters.length === 0) step('Checking style, types and layers', 'npm', 'run', '--silent', 'check')
+await setUp(async () => {
+  if (filters.length === 0) step('Checking style, types and layers', 'npm', 'run', '--silent', 'check')
 
-await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
+  await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 
-// Debian has no Vault.
-const tools = join(ROOT, 'node_modules/.cache/conda')
-if (!existsSync(`${tools}/bin/vault`) && spawnSync('vault', ['-version']).error) {
-  if (spawnSync('micromamba', ['--version']).error)
-    fail('The tests need HashiCorp Vault on the PATH, or micromamba to fetch it.')
-  step(
-    'Installing Vault',
-    'micromamba',
-    'create',
-    '-qy',
-    '-p',
-    tools,
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    'vault',
-  )
-}
+  // Debian has no Vault.
+  const tools = join(ROOT, 'node_modules/.cache/conda')
+  if (!existsSync(`${tools}/bin/vault`) && spawnSync('vault', ['-version']).error) {
+    if (spawnSync('micromamba', ['--version']).error)
+      fail('The tests need HashiCorp Vault on the PATH, or micromamba to fetch it.')
+    step(
+      'Installing Vault',
+      'micromamba',
+      'create',
+      '-qy',
+      '-p',
+      tools,
+      '--override-channels',
+      '-c',
+      'conda-forge',
+      'vault',
+    )
+  }
+})
 
 // Only the image cache is shared with the user's own Hutch.
 const home = mkdtempSync(join(tmpdir(), 'hutch-set-up-'))

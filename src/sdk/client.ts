@@ -143,6 +143,8 @@ export class Client {
       ...options.headers,
       accept: `application/json, ${PACKETS_TYPE}`,
       ...(type && { 'content-type': type }),
+      // A daemon that refuses an upload would otherwise close the connection, and its answer be lost to a failed write.
+      ...(bytes && { connection: 'keep-alive' }),
       ...own,
     }
     const body = json === undefined ? undefined : JSON.stringify(json)

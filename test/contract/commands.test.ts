@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Sandbox } from 'hutch'
 import { describe, expect, test } from 'vitest'
 import { countOf, sh } from '../support/hutch.js'
-import { backend, connection, hasUsers, sharedSandbox } from '../support/target.js'
+import { backend, connection, hasUsers, SLOW_ON_VM, sharedSandbox } from '../support/target.js'
 
 const sandbox = await sharedSandbox({ envs: { SHARED: 'everywhere', A: 'default' } })
 const { commands } = sandbox
@@ -30,7 +30,7 @@ describe('run', () => {
   test.each([
     [{ cwd: 'nowhere' }, 'not_found', '/home/user/nowhere'],
     [{ cwd: '/etc/passwd' }, 'not_found', '/etc/passwd'],
-    [{ user: 'bob' }, 'invalid_argument', 'user'],
+    [{ user: 'bob' }, hasUsers ? 'invalid_argument' : 'unsupported', 'user'],
     [{ timeoutMs: -1 }, 'invalid_argument', 'timeoutMs'],
     [{ env: { A: '1' } }, 'invalid_argument', 'env'],
     [{ background: true }, 'invalid_argument', 'background'],
@@ -71,7 +71,7 @@ describe('run', () => {
     })
   })
 
-  test('200 MB of output keep their head and tail, and stream whole', async () => {
+  test('200 MB of output keep their head and tail, and stream whole', SLOW_ON_VM, async () => {
     let streamed = 0
     const onStdout = (text) => {
       streamed += text.length
@@ -85,7 +85,7 @@ describe('run', () => {
     expect(result.stdout.length).toBeLessThan(2 * 1024 * 1024 + 100)
   })
 
-  test('a slow listener holds the command back', async () => {
+  test('a slow listener holds the command back', SLOW_ON_VM, async () => {
     let release: () => void
     const held = new Promise<void>((resolve) => {
       release = resolve
@@ -270,7 +270,7 @@ test('base has the usual tools, and no network', async () => {
   expect(await sh(sandbox, 'tail -n +3 /proc/net/dev | cut -d: -f1 | tr -d " "; uname -n')).toBe(`lo\n${sandbox.id}`)
 })
 
-test('its own name resolves, and pip installs a wheel that a running context can import', async () => {
+test('its own name resolves, and pip installs a wheel that a running context can import', SLOW_ON_VM, async () => {
   expect(await sh(sandbox, 'hostname -i')).toContain('127.')
   await sandbox.runCode('import zipfile')
   await sandbox.runCode(`with zipfile.ZipFile("tiny-1-py3-none-any.whl", "w") as wheel:

@@ -3,7 +3,7 @@ import { createServer } from 'node:net'
 import { audit, Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { sh } from '../support/hutch.js'
-import { backend, client, connection, create, giveDaemon, sharedSandbox } from '../support/target.js'
+import { backend, client, connection, create, giveDaemon, SLOW_ON_VM, sharedSandbox } from '../support/target.js'
 import { hostProxy, listening, makeAuthority, site } from '../support/web.js'
 
 const authority = makeAuthority()
@@ -149,7 +149,7 @@ test('rules change while it runs, and a connection that loses its rule ends', as
   expect(await sh(changing, `curl -s ${plain.url}; curl -s ${other.url}; echo $?`)).toBe('hello7')
 })
 
-test('more connections at once than the channel has streams all get through', async () => {
+test('more connections at once than the channel has streams all get through', SLOW_ON_VM, async () => {
   const many = `const all = await Promise.all(Array.from({ length: 300 }, () => new Promise((resolve) => {
     const socket = process.getBuiltinModule('net').connect(${tcpPort}, '127.0.0.1').end('x')
     socket.toArray().then((chunks) => resolve(chunks.join('')))
@@ -158,7 +158,7 @@ test('more connections at once than the channel has streams all get through', as
   expect(await sh(sandbox, 'node --input-type=module', { stdin: many })).toBe('ready X bye')
 })
 
-test('a fork has the rules of its parent as its own, and a snapshot has none', async () => {
+test('a fork has the rules of its parent as its own, and a snapshot has none', SLOW_ON_VM, async () => {
   await using parent = await create({ network: { allow: [plain.host, 'www.site.test'] } })
   // Traffic is under way while it is saved.
   await sh(parent, `while :; do curl -s ${plain.url}; done >/dev/null 2>&1 &`)

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest'
 import { contentsOf, folderWith } from '../support/folders.js'
 import { sh, turn } from '../support/hutch.js'
 import { Provider } from '../support/provider.js'
-import { backend, client, connection, owner } from '../support/target.js'
+import { backend, client, connection, owner, SLOW_ON_VM } from '../support/target.js'
 
 const provider = await Provider.start()
 Object.assign(client.env, provider.variables)
@@ -67,7 +67,7 @@ test('a fork branches both, outlives its parent, and is refused during a turn', 
   expect(await Session.list(connection)).toContainEqual(expect.objectContaining({ id: early.id, parentId: parent.id }))
 })
 
-test('old checkpoints are dropped, but never the only place of some work', async () => {
+test('old checkpoints are dropped, but never the only place of some work', SLOW_ON_VM, async () => {
   await using session = await open()
   for (const word of ['one', 'two']) await turn(session, append(word))
   await session.sandbox.files.write('own', '')
@@ -93,7 +93,7 @@ test('a checkpoint is taken while a file is being written', async () => {
   expect([ofKind('notice'), (await session.checkpoints()).length]).toEqual([[], 2])
 })
 
-test('the CLI lists checkpoints, rewinds and forks', async () => {
+test('the CLI lists checkpoints, rewinds and forks', SLOW_ON_VM, async () => {
   const session = await open()
   await turn(session, append('one'))
   await session.close()
@@ -125,7 +125,7 @@ test('attempts are shown side by side with their checks, and the one that is cho
   expect([(await run.done).code, first === second, contentsOf(dir)]).toEqual([0, false, { name: `${second}\n` }])
 })
 
-test("Ctrl-C during a check takes the check's changes back too", async () => {
+test("Ctrl-C during a check takes the check's changes back too", SLOW_ON_VM, async () => {
   const prompt = provider.script({ calls: [['run_command', { command: 'touch work' }]] }, { text: 'Done.' })
   const args = ['run', prompt, '--dir', folderWith(), '--backend', backend, '--approve', 'all', '--attempts', '1']
   const run = client.terminal([...args, '--check', 'touch litter; sleep 600'], { NO_COLOR: '1' })

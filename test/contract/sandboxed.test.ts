@@ -1,6 +1,6 @@
 import { Sandbox, sandboxed } from 'hutch'
 import { expect, test } from 'vitest'
-import { backend, connection, sharedSandbox } from '../support/target.js'
+import { backend, connection, SLOW_ON_VM, sharedSandbox } from '../support/target.js'
 
 const sandbox = await sharedSandbox()
 const count = async () => (await Sandbox.list(connection)).length
@@ -31,12 +31,12 @@ test('arguments and results are structured clones', async () => {
   )
 })
 
-test('a typed array has a buffer of its own, each way', async () => {
+test('a typed array has a buffer of its own, each way', SLOW_ON_VM, async () => {
   const [there, back] = await sandboxed((bytes) => [bytes.buffer.byteLength, bytes], { sandbox })(new Uint8Array(4))
   expect([there, back.buffer.byteLength]).toEqual([4, 4])
 })
 
-test('an error keeps its class, name, message, fields and stack', async () => {
+test('an error keeps its class, name, message, fields and stack', SLOW_ON_VM, async () => {
   const failing = sandboxed(
     function outer() {
       throw Object.assign(new RangeError('too \x1b[2Jfar', { cause: 'why' }), { name: 'Custom', code: 7, skipped() {} })
@@ -49,7 +49,7 @@ test('an error keeps its class, name, message, fields and stack', async () => {
   expect(error.stack).toMatch(/at (Proxy\.)?outer .*\.sandboxed-/)
 })
 
-test('an outer variable gives an error that explains it', async () => {
+test('an outer variable gives an error that explains it', SLOW_ON_VM, async () => {
   const path = 'outer'
   await expect(sandboxed(() => new Promise(() => setTimeout(() => path.length)), { sandbox })()).rejects.toMatchObject({
     code: 'invalid_argument',
@@ -57,7 +57,7 @@ test('an outer variable gives an error that explains it', async () => {
   })
 })
 
-test('what cannot be sent, or does not end, is named', async () => {
+test('what cannot be sent, or does not end, is named', SLOW_ON_VM, async () => {
   const refusal = (code: string, text: string) => ({ code, message: expect.stringContaining(text) })
   expect(() => sandboxed(Math.max)).toThrow('bound or native')
   await expect(sandboxed((f) => f, { sandbox })(() => {})).rejects.toMatchObject(
@@ -69,7 +69,7 @@ test('what cannot be sent, or does not end, is named', async () => {
   await expect(endless()).rejects.toMatchObject({ code: 'timeout' })
 })
 
-test('keepAlive keeps one sandbox between calls, and replaces it if it has gone', async () => {
+test('keepAlive keeps one sandbox between calls, and replaces it if it has gone', SLOW_ON_VM, async () => {
   const hostname = sandboxed(() => require('node:os').hostname(), { ...connection, backend, keepAlive: true })
   const [first, second] = await Promise.all([hostname(), hostname()])
   expect([second, await count()]).toEqual([first, 2])
@@ -79,7 +79,7 @@ test('keepAlive keeps one sandbox between calls, and replaces it if it has gone'
   expect(await count()).toBe(1)
 })
 
-test('it decorates a method, in both kinds of decorator, and explains `this`', async () => {
+test('it decorates a method, in both kinds of decorator, and explains `this`', SLOW_ON_VM, async () => {
   class Maths {
     factor = 3
     @sandboxed({ sandbox })

@@ -6,7 +6,7 @@ import { Sandbox } from 'hutch'
 import { afterEach, beforeEach, expect, test } from 'vitest'
 import { countOf, sh } from '../support/hutch.js'
 import { machinesOf } from '../support/processes.js'
-import { backend, client, connection, create, owner, restartDaemon } from '../support/target.js'
+import { backend, client, connection, create, owner, restartDaemon, SLOW_ON_VM } from '../support/target.js'
 
 const keepsMemory = backend === 'vm'
 const folders = () => readdirSync(join(owner.folder, 'sandboxes'))
@@ -100,23 +100,27 @@ test('eight forks each have their own entropy, in the kernel and in every interp
   expect([values.length, new Set(values).size]).toEqual([72, 72])
 })
 
-test('an interpreter that is running gets the variables of its fork, and loses a secret that is taken away', async () => {
-  const cells = {
-    python: 'import os; print(os.environ["A"], os.environ.get("KEY", "none")[:5])',
-    javascript: 'console.log(process.env.A, (process.env.KEY ?? "none").slice(0, 5))',
-    bash: 'echo "$A" $(echo "$KEY"none | head -c 5)',
-  }
-  const look = async (sandbox: Sandbox) =>
-    Promise.all(
-      Object.entries(cells).map(
-        async ([language, code]) => (await sandbox.runCode(code, { language, timeoutMs: 0 })).stdout,
-      ),
-    )
-  const parent = await create({ envs: { A: '1' }, secrets: { KEY: { value: 'secret', hosts: ['a.test'] } } })
-  expect(await look(parent)).toEqual(Array(3).fill('1 hutch\n'))
-  const fork = await parent.fork({ envs: { A: `"it's" \\ 🤣` }, secrets: { KEY: null } })
-  expect(await look(fork)).toEqual(Array(3).fill(`"it's" \\ 🤣 none\n`))
-})
+test(
+  'an interpreter that is running gets the variables of its fork, and loses a secret that is taken away',
+  SLOW_ON_VM,
+  async () => {
+    const cells = {
+      python: 'import os; print(os.environ["A"], os.environ.get("KEY", "none")[:5])',
+      javascript: 'console.log(process.env.A, (process.env.KEY ?? "none").slice(0, 5))',
+      bash: 'echo "$A" $(echo "$KEY"none | head -c 5)',
+    }
+    const look = async (sandbox: Sandbox) =>
+      Promise.all(
+        Object.entries(cells).map(
+          async ([language, code]) => (await sandbox.runCode(code, { language, timeoutMs: 0 })).stdout,
+        ),
+      )
+    const parent = await create({ envs: { A: '1' }, secrets: { KEY: { value: 'secret', hosts: ['a.test'] } } })
+    expect(await look(parent)).toEqual(Array(3).fill('1 hutch\n'))
+    const fork = await parent.fork({ envs: { A: `"it's" \\ 🤣` }, secrets: { KEY: null } })
+    expect(await look(fork)).toEqual(Array(3).fill(`"it's" \\ 🤣 none\n`))
+  },
+)
 
 test('a stop of the daemon during a write leaves no unfinished file', async () => {
   const sandbox = await create()
@@ -173,7 +177,7 @@ test('a snapshot starts sandboxes after its source has gone, and is replaced by 
   await expect(second.snapshot('../x')).rejects.toMatchObject({ code: 'invalid_argument' })
 })
 
-test('the CLI pauses, resumes, forks and keeps snapshots', async () => {
+test('the CLI pauses, resumes, forks and keeps snapshots', SLOW_ON_VM, async () => {
   const { id } = await busy()
   const out = async (...args: string[]) => {
     const { code, stdout } = await client.cli(args)

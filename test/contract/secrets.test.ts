@@ -6,7 +6,16 @@ import { expect, test } from 'vitest'
 import { WebSocketServer } from 'ws'
 import { folderWith } from '../support/folders.js'
 import { sh } from '../support/hutch.js'
-import { backend, client, connection, create, giveDaemon, restartDaemon, sharedSandbox } from '../support/target.js'
+import {
+  backend,
+  client,
+  connection,
+  create,
+  giveDaemon,
+  restartDaemon,
+  SLOW_ON_VM,
+  sharedSandbox,
+} from '../support/target.js'
 import { hostProxy, makeAuthority, site } from '../support/web.js'
 
 const value = `real/${randomUUID()}+$&`
@@ -133,7 +142,7 @@ tls.sendall(f"GET /echo HTTP/1.0\\r\\nX-Key: {os.environ['TOKEN']}\\r\\n\\r\\n".
   expect(await sh(sandbox, 'python3', { stdin: program })).toContain(`Hi ${stars}`)
 })
 
-test('a WebSocket gets the secret, and its echo is masked', async () => {
+test('a WebSocket gets the secret, and its echo is masked', SLOW_ON_VM, async () => {
   const program = `require('https').get('${API}', { headers: { 'x-key': process.env.TOKEN, connection: 'upgrade', upgrade: 'websocket',
     'sec-websocket-version': 13, 'sec-websocket-key': '${btoa('0123456789abcdef')}' } }).on('upgrade', (_, socket, head) => {
       socket.unshift(head); socket.once('data', (frame) => { console.log('' + frame.subarray(2)); socket.destroy() }) })`
@@ -158,12 +167,18 @@ test.each([
     `node -e "fetch('${API}', { headers: { authorization: process.env.TOKEN } }).then((r) => r.text()).then(console.log)"`,
     'hello',
   ],
-])('%s accepts the certificate with no flags, and its login gets the secret', async (_, command, output) => {
-  const before = secure.requests.length
-  expect(await sh(sandbox, command)).toContain(output)
-  const logins = secure.requests.slice(before).map(({ headers }) => headers.authorization)
-  expect([value, `Bearer ${value}`, `Basic ${btoa(`me:${value}`)}`].some((login) => logins.includes(login))).toBe(true)
-})
+])(
+  '%s accepts the certificate with no flags, and its login gets the secret',
+  SLOW_ON_VM,
+  async (_, command, output) => {
+    const before = secure.requests.length
+    expect(await sh(sandbox, command)).toContain(output)
+    const logins = secure.requests.slice(before).map(({ headers }) => headers.authorization)
+    expect([value, `Bearer ${value}`, `Basic ${btoa(`me:${value}`)}`].some((login) => logins.includes(login))).toBe(
+      true,
+    )
+  },
+)
 
 test('the certificate passes a strict check, and the guest has no key of the authority', async () => {
   const check = `curl -so /dev/null -w '%{certs}' ${API} | openssl x509 > leaf.pem
@@ -197,7 +212,7 @@ test.each([API, 'https://other.site.test', 'http://other.site.test'])(
   },
 )
 
-test('a fork has the secret, a snapshot has not, and the audit log has only its name', async () => {
+test('a fork has the secret, a snapshot has not, and the audit log has only its name', SLOW_ON_VM, async () => {
   await using parent = await create({ network, secrets })
   await using fork = await parent.fork()
   await parent.snapshot('with-secret')
@@ -231,7 +246,7 @@ test("a remote client cannot name the owner's credentials", async () => {
   await expect(creating).rejects.toMatchObject({ code: backend === 'vm' ? 'key_missing' : 'permission_denied' })
 })
 
-test('after a restart its use fails clearly, until the value is given again', async () => {
+test('after a restart its use fails clearly, until the value is given again', SLOW_ON_VM, async () => {
   await restartDaemon('SIGTERM')
   const before = secure.requests.length
   expect(await sh(sandbox, `${curl} ${API}`)).toContain('no longer has the value of the secret TOKEN')

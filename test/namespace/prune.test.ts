@@ -9,8 +9,9 @@ import { ImageCache } from '../../src/templates/image-cache.js'
 import { runtimeRecipe } from '../../src/templates/runtime.js'
 import { folderWith, put } from '../support/folders.js'
 import { Home, ROOT, sh } from '../support/hutch.js'
+import { SLOW } from '../support/slow.js'
 
-test('prune frees what is not in use, says how much, and harms no sandbox', async () => {
+test('prune frees what is not in use, says how much, and harms no sandbox', SLOW, async () => {
   const stale = 'runtime-0123456789abcdef'
   const foreign = 'notes-0123456789abcdef/mine.txt'
   const cache = folderWith({

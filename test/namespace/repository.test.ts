@@ -6,6 +6,7 @@ import { folderWith, put, repositoryWith } from '../support/folders.js'
 import { Home, sh, succeeds, turn } from '../support/hutch.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 import { makeAuthority, site } from '../support/web.js'
 
 const provider = await Provider.start()
@@ -19,6 +20,7 @@ async function open(dir: string, options = {}, at = home) {
 }
 
 test('tests that need npm packages and PostgreSQL pass, and a second session installs nothing', {
+  ...SLOW,
   timeout: 900_000,
 }, async () => {
   const dir = repositoryWith({

@@ -10,12 +10,16 @@ import { afterAll, expect, inject } from 'vitest'
 import { findProgram } from '../../src/templates/programs.js'
 import { folderWith } from './folders.js'
 import { CLI, Home, ROOT, urlOf } from './hutch.js'
+import { SLOW } from './slow.js'
 
 const name = inject('target')
 const stage = inject('stage')
 
 export const backend = name === 'vm' ? 'vm' : 'namespace'
 export const hasUsers = name !== 'namespace-single'
+
+/** For a test whose time goes into emulation, and which `npm test` therefore runs on the other targets alone. */
+export const SLOW_ON_VM = backend === 'vm' ? SLOW : {}
 
 /** The daemon's home. Its CLI is the owner's. */
 export const owner = new Home()

@@ -5,13 +5,14 @@ import { expect, test } from 'vitest'
 import { contentsOf, folderWith } from '../support/folders.js'
 import { Home, ROOT } from '../support/hutch.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 
 const provider = await Provider.start()
 const home = new Home(provider.variables)
 
 const run = (command: string) => ['run_command', { command }]
 const idIn = (output: string) => /Session +(\w{12})/.exec(output)[1]
-const questions = (screen: string) => screen.split('[y/N]').length - 1
+const questions = (screen: string) => screen.split('[y]es, [N]o').length - 1
 
 test('with no arguments and no key, npm start runs the demo', async () => {
   const { code, stdout, stderr } = await new Home({ TMPDIR: folderWith() }).spawn('npm', ['start'], { cwd: ROOT }).done
@@ -122,7 +123,7 @@ test.each([
   expect(await home.cli(args(), { cwd: folderWith() })).toMatchObject({ code, stderr: expect.stringContaining(text) })
 })
 
-test('doctor says which accelerator was chosen and why, and can probe again', async () => {
+test('doctor says which accelerator was chosen and why, and can probe again', SLOW, async () => {
   const { code, stdout } = await home.cli(['doctor'])
   expect(code).toBe(0)
   expect(stdout).toMatch(/Accelerator +(KVM|HVF|emulation): (a trial boot|.*\/dev\/kvm)/)

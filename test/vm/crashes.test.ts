@@ -4,6 +4,7 @@ import { Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { CLI, Home, ROOT, sh, urlOf } from '../support/hutch.js'
+import { SLOW } from '../support/slow.js'
 
 /** Kills the daemon after the first step of `operation`, then after the second, and so on until it gets through. */
 async function crashAtEachStep(prepare, operation, check): Promise<number> {
@@ -56,15 +57,20 @@ test('a pause that is cut off at any step leaves the files, with all of the memo
   expect(steps).toBeGreaterThan(3)
 }, 600_000)
 
-test('a snapshot that is cut off at any step leaves the old one of its name, and its source, whole', async () => {
-  const steps = await crashAtEachStep(
-    (sandbox) => sh(sandbox, 'echo old | tee disk > /dev/shm/memory').then(() => sandbox.snapshot('one')),
-    (sandbox) => sandbox.snapshot('one'),
-    async ({ sandbox, step, isThrough, connection, home }) => {
-      expect(readdirSync(join(home.folder, 'sandboxes'))).toHaveLength(2)
-      await using copy = await Sandbox.create({ ...connection, snapshot: 'one' })
-      expect([await look(copy), await look(sandbox)]).toEqual([isThrough ? [step, step] : ['old', 'old'], [step]])
-    },
-  )
-  expect(steps).toBeGreaterThan(6)
-}, 600_000)
+test(
+  'a snapshot that is cut off at any step leaves the old one of its name, and its source, whole',
+  SLOW,
+  async () => {
+    const steps = await crashAtEachStep(
+      (sandbox) => sh(sandbox, 'echo old | tee disk > /dev/shm/memory').then(() => sandbox.snapshot('one')),
+      (sandbox) => sandbox.snapshot('one'),
+      async ({ sandbox, step, isThrough, connection, home }) => {
+        expect(readdirSync(join(home.folder, 'sandboxes'))).toHaveLength(2)
+        await using copy = await Sandbox.create({ ...connection, snapshot: 'one' })
+        expect([await look(copy), await look(sandbox)]).toEqual([isThrough ? [step, step] : ['old', 'old'], [step]])
+      },
+    )
+    expect(steps).toBeGreaterThan(6)
+  },
+  600_000,
+)

@@ -5,6 +5,7 @@ import { buildSync } from 'esbuild'
 import { expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { Home, ROOT } from '../support/hutch.js'
+import { SLOW } from '../support/slow.js'
 
 const PRINTED = {
   'commands.ts': '0 Hello from user\nQUIET WORDS\n',
@@ -18,7 +19,7 @@ const home = new Home()
 const project = folderWith({ 'node_modules/.keep': '' })
 symlinkSync(ROOT, join(project, 'node_modules/hutch'))
 
-test.each(readdirSync(join(ROOT, 'examples')).filter((name) => name.endsWith('.ts')))('%s', async (name) => {
+test.each(readdirSync(join(ROOT, 'examples')).filter((name) => name.endsWith('.ts')))('%s', SLOW, async (name) => {
   const outfile = join(project, `${name}.mjs`)
   // As tsx compiles it.
   buildSync({ entryPoints: [join(ROOT, 'examples', name)], outfile, format: 'esm', target: 'node20', keepNames: true })

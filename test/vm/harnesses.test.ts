@@ -9,13 +9,14 @@ import { Home, sh, turn } from '../support/hutch.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { Provider } from '../support/provider.js'
 import { findInGuest, findInHome } from '../support/search.js'
+import { SLOW } from '../support/slow.js'
 
 const provider = await Provider.start()
 const home = new Home({ ...MIRRORS, ...provider.variables })
 
 test.each(DIALECTS.slice(1))(
   '$harness runs an approved command, and its guest has neither the key nor the URL',
-  { timeout: 900_000 },
+  { ...SLOW, timeout: 900_000 },
   async ({ harness, shell }) => {
     const [control, asked] = [`control-${randomUUID()}`, []]
     const command = `echo ${control} | tee control.txt`

@@ -13,11 +13,13 @@ import { createCore } from '../../src/server/core.js'
 import { loadSource } from '../../src/sessions/source/load.js'
 import { readConfig } from '../../src/store/config.js'
 import { baseRecipe } from '../../src/templates/base.js'
+import { BASE } from '../../src/templates/built-in.js'
 import { ImageCache } from '../../src/templates/image-cache.js'
 import { ROOT_ARCHIVE, writeManifest } from '../../src/templates/manifest.js'
 import { runtimeRecipe, systemRecipe } from '../../src/templates/runtime.js'
 import { folderWith } from '../support/folders.js'
 import { Home, ROOT, sh } from '../support/hutch.js'
+import { SLOW } from '../support/slow.js'
 
 const agent = join(ROOT, 'dist/agent')
 const shared = new ImageCache(cacheFolder(process.env))
@@ -45,7 +47,7 @@ const snapshot = snapshotRecipe(await vm.hardware(job), { supervisor, confine: t
 
 test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds only busybox', async (backend) => {
   const system = await shared.obtain(systemRecipe(), job)
-  const template = {
+  const root = {
     name: 'busybox',
     title: 'a bare root',
     inputs: null,
@@ -57,7 +59,7 @@ test.each(['vm', 'namespace'])('on %s, the runtime works over a root that holds 
   }
   const core = await createCore({ home: folderWith(), cache: await borrowedCache(source, runtime, snapshot), agent })
   const tenant = { project: 'local', allowsWeakIsolation: true }
-  const sandbox = await core.sandboxes.create({ template, backend, forSession: true }, tenant, job)
+  const sandbox = await core.sandboxes.create({ template: { ...BASE, root }, backend, role: 'session' }, tenant, job)
   sandbox.hold(job.onProgress)
   onTestFinished(() => core.sandboxes.registry.remove(sandbox).then(() => core.backends.namespace.prune([])))
   const files = [{ head: { path: 'a.txt', mode: 0o100644 }, body: Buffer.from('needle\n') }]
@@ -103,7 +105,7 @@ test('a session opens again after the cache has lost its template', async () => 
   expect(await sh(resumed, 'cat work')).toBe('kept')
 })
 
-test('a snapshot that QEMU cannot load gives a cold boot, with a notice', async () => {
+test('a snapshot that QEMU cannot load gives a cold boot, with a notice', SLOW, async () => {
   const cache = await borrowedCache(runtime, base)
   const broken = join(cache, basename((await shared.obtain(snapshot, job)).folder))
   mkdirSync(broken)
@@ -117,7 +119,7 @@ test('a snapshot that QEMU cannot load gives a cold boot, with a notice', async 
   expect(notices).toContainEqual(expect.stringContaining('this start is a cold boot'))
 })
 
-test('a user who is not root builds a system with the right owners and modes', async () => {
+test('a user who is not root builds a system with the right owners and modes', SLOW, async () => {
   const folder = folderWith({
     'build.ts': `
       import { installSystem } from '${ROOT}src/templates/debian.ts'

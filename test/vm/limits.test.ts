@@ -1,6 +1,7 @@
 import { Sandbox } from 'hutch'
 import { afterAll, describe, expect, test } from 'vitest'
 import { Home, sh } from '../support/hutch.js'
+import { SLOW } from '../support/slow.js'
 
 const home = new Home()
 const create = (options = {}) =>
@@ -17,7 +18,7 @@ async function expectOthersWell() {
 }
 
 describe('the daemon and the other sandboxes go on working through', () => {
-  test('a fork bomb', async () => {
+  test('a fork bomb', SLOW, async () => {
     const bomb = await small.commands.start('bomb() { bomb | bomb & }; bomb 2>&1 | grep -m 1 "fork: retry"; sleep 1000')
     for await (const _ of bomb.stdout) break
     await expectOthersWell()

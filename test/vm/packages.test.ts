@@ -8,6 +8,7 @@ import { afterAll, expect, onTestFinished, test, vi } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { Home, sh } from '../support/hutch.js'
 import { MIRRORS } from '../support/mirrors.js'
+import { SLOW } from '../support/slow.js'
 import { freePort, site } from '../support/web.js'
 
 const WHEEL = 'tiny-1.0-py3-none-any.whl'
@@ -51,7 +52,7 @@ test('npm installs a package with the preset, and not without', async () => {
   expect(await sh(sandbox, `node -p "require('is-number')(5)"`)).toBe('true')
 })
 
-test('pip installs a package from the index of the host with the preset, and not without', async () => {
+test('pip installs a package from the index of the host with the preset, and not without', SLOW, async () => {
   await sh(sandbox, 'python3 > built', { stdin: BUILD_WHEEL })
   wheel = await sandbox.files.readBytes('built')
   await install('pypi', 'pip install --retries 0 --disable-pip-version-check tiny')
@@ -59,6 +60,7 @@ test('pip installs a package from the index of the host with the preset, and not
 })
 
 test('apt installs psql with the preset, and not without; psql then reaches PostgreSQL on the host', {
+  ...SLOW,
   timeout: 900_000,
 }, async () => {
   await install(

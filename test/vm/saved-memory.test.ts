@@ -4,6 +4,7 @@ import { Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { Home, sh } from '../support/hutch.js'
 import { readProc } from '../support/processes.js'
+import { SLOW } from '../support/slow.js'
 
 const home = new Home()
 home.configure('pool: { size: 0 }')
@@ -70,7 +71,7 @@ test('a QEMU that is not confined is forked too', async () => {
   expect(await sh(fork, 'cat file /dev/shm/file')).toBe('disk\nmemory')
 })
 
-test('a long chain is flattened, with every file and process kept', async () => {
+test('a long chain is flattened, with every file and process kept', SLOW, async () => {
   await using sandbox = await create()
   await sh(sandbox, 'touch /dev/shm/alive; sudo rm /usr/bin/less')
   for (let n = 1; n <= 18; n++) {

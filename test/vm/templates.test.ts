@@ -6,6 +6,7 @@ import { folderWith, put, repositoryWith } from '../support/folders.js'
 import { Home, ROOT, sh } from '../support/hutch.js'
 import { archiveOf, busyboxLayer, imageOf } from '../support/images.js'
 import { MIRRORS } from '../support/mirrors.js'
+import { SLOW } from '../support/slow.js'
 
 const home = new Home(MIRRORS)
 home.configure('pool: { size: 0 }')
@@ -29,7 +30,10 @@ test('a multi-stage web app builds, and answers on its port as soon as it is cre
   expect([first[0], await answerOf()]).toEqual([expect.stringContaining('<h1>Hello</h1>'), first])
 })
 
-test('code-interpreter loads a CSV with pandas, and gives a matplotlib PNG back', { timeout: 900_000 }, async () => {
+test('code-interpreter loads a CSV with pandas, and gives a matplotlib PNG back', {
+  ...SLOW,
+  timeout: 900_000,
+}, async () => {
   await using sandbox = await Sandbox.create('code-interpreter', connection)
   expect((await sandbox.runCode('import sys; {"pandas", "numpy", "PIL"} <= set(sys.modules)')).text).toBe('True')
   await sandbox.files.write('sales.csv', 'month,sales\nJan,10\nFeb,32\n')
@@ -44,6 +48,7 @@ int(table.sales.sum())`)
 })
 
 test('an image with no libc and no Node is built on, in more steps than a disk has layers', {
+  ...SLOW,
   timeout: 600_000,
 }, async () => {
   const steps = Array.from({ length: 20 }, (_, step) => `RUN echo ${step} >> /steps`)
@@ -62,7 +67,7 @@ test('an image with no libc and no Node is built on, in more steps than a disk h
     expect(await sh(one, 'echo $(cat /steps); test ! -e /lib')).toBe([...steps.keys()].join(' '))
 })
 
-test('a cached set-up is joined with the source of today, and its service runs', async () => {
+test('a cached set-up is joined with the source of today, and its service runs', SLOW, async () => {
   const dir = repositoryWith({
     '.hutch/config.yaml': `resources: { memoryMiB: 512 }
 setup: mkdir deps; date +%N > deps/stamp

@@ -2,11 +2,13 @@ import { Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { Home } from '../support/hutch.js'
 import { MIRRORS } from '../support/mirrors.js'
+import { SLOW } from '../support/slow.js'
 import { site } from '../support/web.js'
 
 const page = (html: string) => (_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(html)
 
 test('the browser template opens a page, types, clicks, reads and takes a screenshot', {
+  ...SLOW,
   timeout: 900_000,
 }, async () => {
   const shop = await site({
