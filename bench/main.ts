@@ -6,6 +6,7 @@ import { parseArgs } from 'node:util'
 import { Session } from 'hutch'
 import { BACKEND_NAMES } from '../src/protocol/sandbox-names.js'
 import { benchNamespace, benchVmCommands } from './commands.js'
+import { benchIdleGhosts, benchWake } from './ghosts.js'
 import { clientEnv, hutch, sampleProject, scratch, setPoolSize } from './measure.js'
 import { benchManyFiles, benchManySandboxes } from './scale.js'
 import { benchFirstRequest, benchFirstToken, benchHarnesses } from './sessions.js'
@@ -29,6 +30,8 @@ const PARTS: Record<string, () => Promise<void>> = {
   token: benchFirstToken,
   harnesses: benchHarnesses,
   request: () => benchFirstRequest(folder),
+  wake: benchWake,
+  'idle-ghosts': benchIdleGhosts,
   'many-files': benchManyFiles,
   async 'many-sandboxes'() {
     for (const backend of BACKEND_NAMES) await benchManySandboxes(backend)

@@ -9,10 +9,11 @@ import { Session } from 'hutch'
 import { BACKEND_NAMES, HARNESS_NAMES } from '../src/protocol/sandbox-names.js'
 import { clientEnv, home, hutch, median, printTimes, RUNS, sample, sampleProject, timed } from './measure.js'
 
-const at = { request: 0, token: 0 }
+/** When the model was first asked, since that was last set to 0, and when it last said its word. */
+export const at = { request: 0, token: 0 }
 
 /** A model that thinks for a moment, says one word, and ends a moment later. */
-async function serveModel(): Promise<{ HUTCH_SCRIPTED_URL: string }> {
+export async function serveModel(): Promise<{ HUTCH_SCRIPTED_URL: string }> {
   const model = createServer(async (_, response) => {
     at.request ||= performance.now()
     const send = (choice: object): unknown =>

@@ -14,11 +14,13 @@ import {
   untilSpares,
 } from './measure.js'
 
+/** This size has no snapshot. All else is the same. */
+export const coldBoots = (): Promise<number[]> => sample(() => untilFirstCommand(() => create({ memoryMiB: 1020 })))
+
 export async function benchStarts(): Promise<void> {
   // Builds the snapshots.
   for (const memoryMiB of [512, 1024]) await (await create({ memoryMiB })).kill()
-  // This size has no snapshot. All else is the same.
-  const boots = await sample(() => untilFirstCommand(() => create({ memoryMiB: 1020 })))
+  const boots = await coldBoots()
   const boot = [Math.min(...boots)]
   printTimes('vm: cold boot', boots)
   printRow('vm: the fastest of those (baseline)', `${boot[0]?.toFixed(0)} ms`)
@@ -58,15 +60,19 @@ export async function benchMemory(): Promise<void> {
   await Promise.all(kept.map((sandbox) => sandbox.kill()))
 }
 
-/** Of QEMU, and of the shell and bubblewrap around it. */
-function machinesPssMiB(): number {
-  const read = (pid: string, name: string): string => {
-    try {
-      return readFileSync(`/proc/${pid}/${name}`, 'latin1')
-    } catch {
-      return ''
-    }
+function read(pid: string, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, 'latin1')
+  } catch {
+    return ''
   }
+}
+
+export const memoryMiBOf = (pid: string, kind: 'Pss' | 'Rss'): number =>
+  Number(new RegExp(`^${kind}: +(\\d+)`, 'm').exec(read(pid, 'smaps_rollup'))?.[1] ?? 0) / 1024
+
+/** Of QEMU, and of the shell and bubblewrap around it. */
+export function machinesPssMiB(): number {
   const pids = readdirSync('/proc').filter((pid) => read(pid, 'cmdline').includes(`${home}/sandboxes/`))
-  return pids.reduce((sum, pid) => sum + Number(/^Pss: +(\d+)/m.exec(read(pid, 'smaps_rollup'))?.[1] ?? 0) / 1024, 0)
+  return pids.reduce((sum, pid) => sum + memoryMiBOf(pid, 'Pss'), 0)
 }

@@ -29,7 +29,7 @@ await Promise.all([
   // One file starts sooner than hundreds of modules. Some of them call require.
   build({
     ...common,
-    entryPoints: { daemon: 'src/server/main.ts', 'page-worker': 'src/ghosts/tools/page-worker.ts' },
+    entryPoints: { daemon: 'src/server/main.ts' },
     // Native, or large and seldom needed.
     external: [
       'better-sqlite3',
@@ -42,6 +42,7 @@ await Promise.all([
     ],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
   }),
+  build({ ...common, entryPoints: ['src/ghosts/tools/page-worker.ts'], packages: 'external' }),
   // The guest has no node_modules.
   build({ ...common, entryPoints: { 'agent/agent': 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
   build({

@@ -137,6 +137,7 @@ export class Body {
       if (session && !session.ready) session = await this.rehouse(session, job)
       session ??= await this.begin(job)
       if (session.info.id !== ghost.record.sessionId) conversations.makeCurrent(session.info.id)
+      session.sandbox.howToAllow = (rule) => `"hutch ghost set ${ghost.name} --allow ${rule}"`
       const copy = new Copy(this.vault, session, conversations, ghost.name)
       return { session, copy, place, holdId: home.sessions.hold(session, job.onProgress) }
     } catch (error) {

@@ -55,6 +55,9 @@ export class Sandbox {
   readonly report: OnProgress = (progress) => {
     for (const holder of this.#holders) holder.onProgress(progress)
   }
+  /** What its owner would type to allow a rule. Whoever holds it may know better. */
+  howToAllow = (rule: string): string =>
+    this.record.role === 'sandbox' ? `"hutch sandbox allow ${this.id} ${rule}"` : `"--allow ${rule}"`
   readonly #spec: SandboxSpec
   readonly #holders = new Set<{ onProgress: OnProgress }>()
   readonly #life = new AbortController()
@@ -75,8 +78,7 @@ export class Sandbox {
       grant: () => this.record.grant ?? NO_GRANT,
       store: (grant) => void this.stored.update({ grant }),
       audit: this.audit,
-      howToAllow: (rule) =>
-        this.record.role === 'sandbox' ? `"hutch sandbox allow ${this.id} ${rule}"` : `"--allow ${rule}"`,
+      howToAllow: (rule) => this.howToAllow(rule),
     })
     setMaxListeners(0, this.#life.signal)
   }

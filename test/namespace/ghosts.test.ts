@@ -203,7 +203,9 @@ describe('memory', () => {
   test('search ranks files and past conversations, and takes any words', async () => {
     vault.write('knowledge/rivers.md', 'Otters were seen swimming in the Wye. The Wye otters eat eels.')
     vault.write('knowledge/cities.md', '東京タワー is tall. Nobody swims there.')
-    await talk(ghost, provider.script({ text: 'The heron nests by the weir.' }))
+    provider.summary = 'The heron nests by the weir.'
+    await talk(ghost, 'Any birds?')
+    provider.summary = undefined
     const places = async (words) => (await ghost.vault.search(words)).map(({ place }) => place)
     expect((await places('otter swim wye'))[0]).toBe('knowledge/rivers.md')
     expect([await places('東京'), await places('"OR ( NEAR* -')]).toEqual([['knowledge/cities.md'], []])
