@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { errnoOf, exitCodeOf } from '../protocol/errors.js'
 // Each command's code is loaded when it is run, so that start-up stays quick.
+import { declareBotCommands } from './program/bot.js'
 import { declareBrokerCommands } from './program/broker.js'
 import { declareChat } from './program/chat.js'
 import { declareHostCommands } from './program/host.js'
@@ -22,6 +23,7 @@ const program = new Command('hutch')
 declareSessionCommands(program)
 declareSandboxCommands(program)
 declareTemplateCommands(program)
+declareBotCommands(program)
 declareBrokerCommands(program)
 declareHostCommands(program)
 declareChat(program, process.argv.slice(2))
