@@ -12,7 +12,8 @@ export interface BotStatus {
   retryAt: string | null
   /** The end of the longest wait that a 429 has asked for. */
   rateLimitedUntil: string | null
-  daemonConnected: boolean
+  /** Null until it has tried, which is after it has reached Telegram. */
+  daemonConnected: boolean | null
   users: number
   /** Messages that ghosts have accepted and not yet answered. */
   awaitingReply: number
@@ -31,7 +32,7 @@ export function statusOf(state: BotState, now: number): BotStatus {
     problem: polling?.problem ?? null,
     retryAt: polling?.retryAt ?? null,
     rateLimitedUntil: until > now ? new Date(until).toISOString() : null,
-    daemonConnected: !lock && state.hearsDaemon.get() === true,
+    daemonConnected: lock ? null : (state.hearsDaemon.get() ?? null),
     users: state.users.all().length,
     awaitingReply: state.awaited.all().length,
     undelivered: state.posts.countUndelivered(),

@@ -58,14 +58,14 @@ export async function showStatus({ json }: { json?: boolean }): Promise<void> {
   using state = openState()
   const status = statusOf(state, Date.now())
   if (json) return printJson(status)
-  const { running, username, telegram, problem, retryAt, rateLimitedUntil } = status
+  const { running, username, telegram, problem, retryAt, rateLimitedUntil, daemonConnected } = status
   const left = (time: string): string => spanOf((Date.parse(time) - Date.now()) / 1000)
   const rows = [
     ['Bot', `${running ? 'running' : 'not running'}${username ? ` (@${username})` : ''}`],
     running && ['Telegram', `${telegram}${retryAt ? `, backing off for ${left(retryAt)}` : ''}`],
     problem && ['Problem', problem],
     rateLimitedUntil && ['Rate limit', `waiting ${left(rateLimitedUntil)}, as Telegram asks`],
-    running && ['Daemon', status.daemonConnected ? 'connected' : 'not connected'],
+    daemonConnected !== null && ['Daemon', daemonConnected ? 'connected' : 'not connected'],
     ['Paired users', `${status.users}`],
     ['Awaiting a reply', `${status.awaitingReply}`],
     ['Undelivered', `${status.undelivered}`],

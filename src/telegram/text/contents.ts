@@ -15,7 +15,11 @@ const MAX_COMMAND_LENGTH = 3500
 /** The bot's own words, and any name or error among them, with nothing read as markup. */
 export const note = (text: string): Content => ({ kind: 'text', parts: partsOf([{ text: plain(text) }]) })
 
-export const wordsOf = ({ message, hint }: ErrorData): string => startOf(`${message}\n${hint}`.trim(), 3000)
+/** A hint that names a command of the CLI names the chat's own, where there is one. */
+export function wordsOf({ message, hint }: ErrorData): string {
+  const here = hint.replace(/"hutch ghost (wake|list|spawn)\b/g, '"/$1').replaceAll('"hutch ghost cancel', '"/stop')
+  return startOf(`${message}\n${here}`.trim(), 3000)
+}
 
 /** A ghost's Markdown, under a heading if there is one. */
 export function prose(markdown: string, heading?: string): Content {
