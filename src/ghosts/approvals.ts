@@ -35,13 +35,9 @@ export class Approvals {
     ghost.publish({ type: 'approval', ghost: ghost.name, approval })
   }
 
-  close(id: string, outcome: Outcome): void {
-    const ghost = this.#waiting.get(id)?.ghost
+  /** It may be one that an earlier daemon has opened. */
+  close(id: string, ghost: Identity, outcome: Outcome): void {
     this.#waiting.delete(id)
-    ghost?.publish({ type: 'approval.closed', ghost: ghost.name, id, outcome })
-  }
-
-  withdrawAllOf(ghost: Identity): void {
-    for (const { id } of this.of((one) => one === ghost)) this.close(id, 'withdrawn')
+    ghost.publish({ type: 'approval.closed', ghost: ghost.name, id, outcome })
   }
 }

@@ -52,6 +52,7 @@ export class Body {
 
   /** Starts the sandbox, with a copy of the vault and with the hosts and secrets that the ghost has now. */
   async wake(variables: Variables, job: Job): Promise<Awake> {
+    const wasSaved = !this.isUnsaved
     const awake = this.#awake ?? (await this.#hold(job))
     try {
       if (!awake.session.ready) await awake.copy.furnish(job.signal)
@@ -60,35 +61,54 @@ export class Body {
       this.#awake = awake
       return awake
     } catch (error) {
-      await this.#release(awake)
+      await this.#release(awake, { isSaved: wasSaved })
       throw error
     }
   }
 
-  /** Makes the hosts and secrets of the settings those of the current sandbox, at once. */
-  async regrant(variables: Variables, job: Job): Promise<void> {
+  /** Gives the current sandbox the hosts and secrets of the settings, at once. `afresh` reads each secret again. */
+  async regrant(variables: Variables, job: Job, { afresh = false } = {}): Promise<void> {
     const session = this.conversations.current
     if (!session) return
     const { network, secrets } = this.ghost.terms
-    const grant = JSON.stringify([network, secrets])
-    if (this.conversations.notes(session.info.id).grant === grant) return
-    const dropped = Object.keys(session.sandbox.egress.info.secrets).map((name) => [name, null])
-    const request: GrantRequest = { network, secrets: { ...Object.fromEntries(dropped), ...secrets }, variables }
+    const given = this.conversations.notes(session.info.id)
+    const wanted = { network: JSON.stringify(network), secrets: JSON.stringify(secrets) }
+    const all = {
+      ...Object.fromEntries(Object.keys(session.sandbox.egress.info.secrets).map((name) => [name, null])),
+      ...secrets,
+    }
+    const request: GrantRequest = {
+      // New rules end the approvals that it has, so the same ones are not given again.
+      ...(given.network !== wanted.network && { network }),
+      ...((afresh || given.secrets !== wanted.secrets) && Object.keys(all).length > 0 && { secrets: all, variables }),
+    }
     await (await this.home.sandboxes.grants.forChange(request, this.ghost.record.tenant))(session.sandbox, job)
-    this.conversations.note(session.info.id, { grant })
+    this.conversations.note(session.info.id, wanted)
   }
 
-  /** Saves what its copy has, and frees the machine. Unless it is to keep its memory, its processes end. */
-  async rest({ keepsMemory, isSaved }: { keepsMemory: boolean; isSaved?: boolean }): Promise<void> {
+  /** Frees the machine, with its memory saved. What cannot be committed now stays on its disk, marked as unsaved. */
+  async pause(): Promise<void> {
     const awake = this.#awake
-    if (awake) {
-      // What cannot be taken now stays on its disk, marked as unsaved.
-      if (!isSaved) await awake.copy.take('between turns').catch(() => {})
-      if (keepsMemory) await awake.session.sandbox.rest().catch(() => {})
-      await this.#release(awake)
+    if (!awake) return
+    const isSaved = await awake.copy.take('between turns').then(
+      () => true,
+      () => false,
+    )
+    await awake.session.sandbox.rest().catch(() => {})
+    await this.#release(awake, { isSaved })
+  }
+
+  /** Commits its changes and ends its processes. It stops even if the first fails, and then throws. */
+  async stop(cause: string, job: Job): Promise<void> {
+    let isSaved = false
+    try {
+      for (const text of await this.save(cause, job)) job.onProgress({ level: 'notice', text })
+      isSaved = true
+    } finally {
+      if (this.#awake) await this.#release(this.#awake, { isSaved })
+      const { current } = this.conversations
+      if (current) await dropMemory(current.sandbox)
     }
-    const { current } = this.conversations
-    if (current && !keepsMemory) await dropMemory(current.sandbox)
   }
 
   /** Commits all that the current session's copy has, even if it has to be woken for that. */
@@ -112,7 +132,7 @@ export class Body {
     const session = await this.#withTemplate((request, template) =>
       this.home.sessions.rehouse(old, request, this.ghost.record.tenant, job, template),
     )
-    this.conversations.note(session.info.id, { machine: JSON.stringify(this.#machine), grant: '', isUnsaved: false })
+    this.conversations.note(session.info.id, { machine: JSON.stringify(this.#machine), network: '', secrets: '' })
     return session
   }
 
@@ -137,6 +157,7 @@ export class Body {
       if (session && !session.ready) session = await this.rehouse(session, job)
       session ??= await this.begin(job)
       if (session.info.id !== ghost.record.sessionId) conversations.makeCurrent(session.info.id)
+      conversations.note(session.info.id, { isUnsaved: true })
       session.sandbox.howToAllow = (rule) => `"hutch ghost set ${ghost.name} --allow ${rule}"`
       const copy = new Copy(this.vault, session, conversations, ghost.name)
       return { session, copy, place, holdId: home.sessions.hold(session, job.onProgress) }
@@ -146,9 +167,10 @@ export class Body {
     }
   }
 
-  async #release({ holdId, place }: Awake): Promise<void> {
+  async #release({ session, holdId, place }: Awake, { isSaved }: { isSaved: boolean }): Promise<void> {
     using _ = place
     this.#awake = undefined
     await this.home.sessions.release(holdId)
+    if (isSaved) this.conversations.note(session.info.id, { isUnsaved: false })
   }
 }

@@ -3,6 +3,7 @@ import { HutchError } from '../protocol/errors.js'
 import type { GhostSession, Reloaded } from '../protocol/ghosts/ghost-api.js'
 import type { GhostSettings, SettingsChange } from '../protocol/ghosts/settings.js'
 import type { Session } from '../sessions/session.js'
+import { LOCAL_PROJECT } from '../store/projects.js'
 import type { Job } from '../templates/image-cache.js'
 import { type Ghost, UNWATCHED } from './ghost.js'
 import { SettingsFile } from './settings-file.js'
@@ -16,19 +17,20 @@ export async function reload(one: Ghost, changes?: SettingsChange): Promise<Relo
     settings.harness !== ghost.record.settings.harness &&
     conversations.machine !== undefined &&
     (settings.harness ?? home.config().session.harness) !== conversations.machine.harness
-  const check = (settings: GhostSettings): void => {
-    requireSound(settings, ghost.record.tenant, home.config())
-    if (settings.template) home.catalogue.find(settings.template, ghost.project)
-    if (isNewHarness(settings)) one.requireIdle()
-  }
-  if (changes) file.change(changes, check)
-  const settings = file.read()
-  check(settings)
+  const { secrets = {} } = file.read(changes)
+  if (ghost.project === LOCAL_PROJECT)
+    for (const { credential } of Object.values(secrets))
+      await home.broker.credentials.read(credential, one.worker.variables)
+  const settings = file.read(changes)
+  requireSound(settings, ghost.record.tenant, home.config())
+  if (settings.template) home.catalogue.find(settings.template, ghost.project)
+  if (isNewHarness(settings)) one.requireIdle()
+  if (changes) file.write(changes)
 
   const notices: string[] = []
   const job: Job = { ...UNWATCHED, onProgress: ({ level, text }) => void (level === 'notice' && notices.push(text)) }
   if (isNewHarness(settings)) {
-    await leaveFor(one, job, async () => {
+    await leaveFor(one, job, async (job) => {
       const before = ghost.record.settings
       ghost.update({ settings })
       return body.begin(job).catch((error) => {
@@ -39,7 +41,7 @@ export async function reload(one: Ghost, changes?: SettingsChange): Promise<Relo
     notices.push(`It has begun a new session, since a conversation cannot move to ${ghost.terms.harness}.`)
   }
   ghost.update({ settings })
-  await body.regrant(one.worker.variables, job)
+  await body.regrant(one.worker.variables, job, { afresh: true })
   if (body.isOutdated)
     notices.push(`Its sandbox keeps its template, backend and sizes until "hutch ghost upgrade ${ghost.name}".`)
   one.work()
@@ -49,7 +51,7 @@ export async function reload(one: Ghost, changes?: SettingsChange): Promise<Relo
 export function startSession(one: Ghost, name: string | undefined, job: Job): Promise<GhostSession> {
   const { body, conversations } = one.parts
   conversations.requireFree(name)
-  return leaveFor(one, job, async () => {
+  return leaveFor(one, job, async (job) => {
     conversations.requireFree(name)
     const session = await body.begin(job)
     conversations.note(session.info.id, { name })
@@ -67,14 +69,14 @@ export async function switchSession(one: Ghost, reference: string, job: Job): Pr
 export async function upgrade(one: Ghost, job: Job): Promise<void> {
   const { ghost, body, conversations } = one.parts
   if (one.worker.isWorking) job.onProgress({ level: 'step', text: `Waiting for the turn of ${ghost.name}` })
-  await one.alone(async () => {
+  await one.alone(async (job) => {
     const wasAwake = body.awake !== undefined
-    await saveAndRest(one, 'before an upgrade', job)
+    await body.stop('before an upgrade', job)
     for (const { id } of conversations.list()) await body.rehouse(conversations.open(id), job)
     // Started once, so that a template that does not work is found out now.
     await body.wake(one.worker.variables, job)
-    if (!wasAwake) await body.rest({ keepsMemory: !ghost.record.isKilled })
-  })
+    if (!wasAwake) await (ghost.record.isKilled ? body.stop('after an upgrade', job) : body.pause())
+  }, job)
 }
 
 /** Why its unattended turns would fail after a restart, when only stored credentials are left. */
@@ -87,21 +89,16 @@ export async function keyTrouble({ parts }: Ghost): Promise<string | undefined> 
   )
 }
 
-function leaveFor(one: Ghost, job: Job, next: () => Promise<Session>): Promise<GhostSession> {
-  const { mind, conversations } = one.parts
+function leaveFor(one: Ghost, job: Job, next: (job: Job) => Promise<Session>): Promise<GhostSession> {
+  const { body, mind, conversations } = one.parts
   one.requireIdle()
-  return one.alone(async () => {
+  return one.alone(async (job) => {
     const { current } = conversations
-    await saveAndRest(one, 'at the end of a session', job)
+    await body.stop('at the end of a session', job)
     const notices = current ? await mind.saveWhatMatters(current, one.worker.variables, job.signal) : []
     for (const text of notices) job.onProgress({ level: 'notice', text })
-    const { id } = (await next()).info
+    const { id } = (await next(job)).info
     conversations.makeCurrent(id)
     return conversations.find(id)
-  })
-}
-
-async function saveAndRest({ parts: { body } }: Ghost, cause: string, job: Job): Promise<void> {
-  for (const text of await body.save(cause, job)) job.onProgress({ level: 'notice', text })
-  await body.rest({ keepsMemory: false, isSaved: true })
+  }, job)
 }

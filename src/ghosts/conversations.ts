@@ -11,13 +11,14 @@ export interface SessionNotes {
   name?: string
   /** The commit that its copy of the vault was last brought up to, if the copy has not moved on since. */
   given?: string | null
-  /** Its copy may have changes that the vault lacks. */
+  /** Its sandbox has run since all of its changes were last taken, which after a crash the next daemon must do. */
   isUnsaved?: boolean
   /** The ghost has had its chance to save what was said up to this event. */
   savedSeq?: number
   /** The settings that its sandbox was made with, and those that its grant was last made from. */
   machine?: string
-  grant?: string
+  network?: string
+  secrets?: string
 }
 
 const SELECT = `SELECT id, notes ->> 'name' AS name, harness, created_at AS createdAt,

@@ -1,3 +1,4 @@
+import { onAbort } from '../protocol/deadline.js'
 import { cancelled, HutchError } from '../protocol/errors.js'
 import type { GhostInfo, GhostMessage, Send } from '../protocol/ghosts/ghost-api.js'
 import type { Mail } from '../protocol/ghosts/mail-api.js'
@@ -10,7 +11,7 @@ import type { Job } from '../templates/image-cache.js'
 import { Body } from './body.js'
 import { Conversations } from './conversations.js'
 import { type GhostRecord, Identity } from './identity.js'
-import { Messages } from './messages.js'
+import { type MessageRecord, Messages } from './messages.js'
 import { letterOf } from './post.js'
 import type { Occupant } from './room.js'
 import { Schedules } from './schedules/schedules.js'
@@ -35,11 +36,11 @@ export class Ghost implements Occupant {
   readonly worker: Worker
   readonly #steps = new OneAtATime()
   #isDraining = false
-  /** Why it takes no further step in this daemon. */
-  #ended: HutchError | undefined
+  /** Aborts when it is to take no further step in this daemon. */
+  readonly #life = new AbortController()
   #usedAt = 0
   #announced = ''
-  #isAnnouncing = false
+  #announcing: Promise<void> | undefined
 
   constructor(home: Surroundings, record: GhostRecord) {
     const ghost = new Identity(home, record, () => this.#announceSoon())
@@ -90,7 +91,12 @@ export class Ghost implements Occupant {
   /** Takes up what an earlier daemon left: a turn that was cut off, and changes that were not committed. */
   recover(): void {
     endRunning(this.parts)
-    if (this.parts.body.isUnsaved) this.alone(() => this.#saveAndRest()).catch(() => {})
+    const { body, ghost } = this.parts
+    const fetch = (job: Job): Promise<unknown> =>
+      this.#next ? body.save('after a crash', job) : body.stop('after a crash', job)
+    // If this fails, it is still marked as unsaved, and its next turn says why.
+    if (body.isUnsaved) this.alone(fetch).catch(() => {})
+    if (ghost.record.isShownAwake) this.#announceSoon()
     this.work()
   }
 
@@ -122,7 +128,7 @@ export class Ghost implements Occupant {
     if (!mail.urgent || ghost.record.isKilled || messages.queuedCount >= MAX_QUEUED) return
     const { id } = messages.add({ source: 'mail', text: letterOf(mail), hops: mail.hops, mailId: mail.id })
     // Once the mail is stored for all of its recipients, which may yet fail.
-    queueMicrotask(() => {
+    void Promise.resolve().then(() => {
       const message = messages.inState('queued').find((one) => one.id === id)
       if (message) this.worker.admit(message, { steers: true })
       this.work()
@@ -131,11 +137,10 @@ export class Ghost implements Occupant {
 
   /** Sees to it that every message that can have a turn gets one. */
   work(): void {
-    const next = () => (this.#ended || this.identity.record.isKilled ? undefined : this.worker.next)
-    if (this.#isDraining || !next()) return
+    if (this.#isDraining || !this.#next) return
     this.#isDraining = true
     const step = async (): Promise<void> => {
-      const message = next()
+      const message = this.#next
       if (message) await this.worker.take(message)
     }
     void this.alone(step).then(
@@ -145,7 +150,7 @@ export class Ghost implements Occupant {
       },
       (error) => {
         this.#isDraining = false
-        if (!this.#ended) throw error
+        if (!this.#life.signal.aborted) throw error
       },
     )
   }
@@ -160,22 +165,24 @@ export class Ghost implements Occupant {
 
   async giveWay(): Promise<boolean> {
     if (this.isBusy || !this.parts.body.awake) return false
-    await this.pause()
-    return true
+    return this.pause().then(
+      () => true,
+      () => false,
+    )
   }
 
   async wake(job: Job): Promise<void> {
     if (this.worker.isWorking && !this.identity.record.isKilled) return
-    await this.alone(async () => {
+    await this.alone(async (job) => {
       await this.parts.body.wake(this.worker.variables, job)
       this.identity.update({ isKilled: false })
-    })
+    }, job)
     this.work()
   }
 
   async pause(): Promise<void> {
     this.requireIdle()
-    await this.alone(() => this.parts.body.rest({ keepsMemory: true }))
+    await this.alone(() => this.parts.body.pause())
     this.vault.tidy().catch(() => {})
   }
 
@@ -183,17 +190,20 @@ export class Ghost implements Occupant {
   async kill(): Promise<void> {
     this.identity.update({ isKilled: true })
     this.worker.stop(cancelled())
-    await this.alone(() => this.#saveAndRest())
+    await this.alone(async (job) => {
+      // Again, since a wake may have been under way.
+      this.identity.update({ isKilled: true })
+      await this.parts.body.stop('before it was killed', job)
+      await this.vault.settled(() => {})
+    })
   }
 
   /** It does not wait for a running turn. */
   async commit(): Promise<Saved> {
     const { body } = this.parts
     const before = await this.vault.settled((state) => state)
-    const save = (): Promise<string[]> => body.save('saved by the owner', UNWATCHED)
-    const notices = await (this.worker.isWorking
-      ? body.awake?.copy.take('saved by the owner', { isLast: false })
-      : this.alone(save))
+    const save = (job: Job): Promise<string[]> => body.save('saved by the owner', job)
+    const notices = await (this.worker.isWorking ? body.awake?.copy.take('saved by the owner') : this.alone(save))
     const { commit } = await this.vault.settled((state) => state)
     return { commit, changed: before.changed || commit !== before.commit, pushedTo: null, notices: notices ?? [] }
   }
@@ -206,13 +216,18 @@ export class Ghost implements Occupant {
   }
 
   /** Runs `work` after the running turn, and before the next. */
-  alone<T>(work: () => Promise<T>): Promise<T> {
-    return this.#steps
-      .run(() => (this.#ended ? Promise.reject(this.#ended) : work()))
-      .finally(() => {
-        this.#usedAt = performance.now()
-        this.#announceSoon()
-      })
+  alone<T>(work: (job: Job) => Promise<T>, job = UNWATCHED): Promise<T> {
+    const step = async (): Promise<T> => {
+      const over = new AbortController()
+      using _life = onAbort(this.#life.signal, (error) => over.abort(error))
+      using _client = onAbort(job.signal, (error) => over.abort(error))
+      over.signal.throwIfAborted()
+      return await work({ ...job, signal: over.signal })
+    }
+    return this.#steps.run(step).finally(() => {
+      this.#usedAt = performance.now()
+      this.#announceSoon()
+    })
   }
 
   requireIdle(): void {
@@ -223,30 +238,26 @@ export class Ghost implements Occupant {
 
   requireAlive(): void {
     const { name, record } = this.identity
-    if (this.#ended) throw this.#ended
+    this.#life.signal.throwIfAborted()
     if (record.isKilled) throw new HutchError('conflict', `${name} has been killed.`, `Run "hutch ghost wake ${name}".`)
   }
 
   /** Stops it for as long as this daemon lives. A message that is in its turn is taken again by the next. */
   async end(reason = interruptedError()): Promise<void> {
-    this.#ended = reason
+    this.#life.abort(reason)
     this.worker.stop(interruptedError())
-    await this.#steps.run(async () => this.parts.body.awake && this.parts.body.rest({ keepsMemory: false }))
+    const { body } = this.parts
+    await this.#steps.run(() => body.awake && body.stop('before the daemon stopped', UNWATCHED).catch(() => {}))
+  }
+
+  get #next(): MessageRecord | undefined {
+    return this.#life.signal.aborted || this.identity.record.isKilled ? undefined : this.worker.next
   }
 
   get #state(): GhostInfo['state'] {
     const { home, ghost, body } = this.parts
     if (this.worker.isWorking) return home.approvals.of((one) => one === ghost).length > 0 ? 'waiting' : 'working'
     return ghost.record.isKilled ? 'killed' : body.awake ? 'idle' : 'paused'
-  }
-
-  async #saveAndRest(): Promise<void> {
-    const { body } = this.parts
-    const keepsRunning = !this.identity.record.isKilled && this.worker.next
-    await body
-      .save('before it stopped', UNWATCHED)
-      .then(() => this.vault.settled(() => {}))
-      .finally(() => keepsRunning || body.rest({ keepsMemory: false, isSaved: true }))
   }
 
   /** What is sure to fail is refused before it is accepted. */
@@ -271,14 +282,18 @@ export class Ghost implements Occupant {
 
   /** Once for all the changes of one step, and only if a client could tell. */
   #announceSoon(): void {
-    if (this.#isAnnouncing) return
-    this.#isAnnouncing = true
-    queueMicrotask(() => {
-      const info = this.#ended ? undefined : this.info
-      const json = JSON.stringify(info)
-      if (info && json !== this.#announced) this.identity.publish({ type: 'ghost', ghost: info.name, info })
-      this.#announced = json
-      this.#isAnnouncing = false
-    })
+    this.#announcing ??= Promise.resolve()
+      .then(() => {
+        if (this.#life.signal.aborted) return
+        const { info, identity } = this
+        const json = JSON.stringify(info)
+        if (json === this.#announced) return
+        this.#announced = json
+        identity.update({ isShownAwake: info.state !== 'paused' && info.state !== 'killed' })
+        identity.publish({ type: 'ghost', ghost: info.name, info })
+      })
+      .finally(() => {
+        this.#announcing = undefined
+      })
   }
 }

@@ -226,10 +226,10 @@ export class Ghosts {
     tenant: Tenant,
   ): Promise<Spawn['settings']> {
     const file = new SettingsFile(folder)
-    const check = (all: Spawn['settings']): void => requireSound(all, tenant, this.#home.config())
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     file.ensure()
-    file.change(settings, check)
+    requireSound(file.read(settings), tenant, this.#home.config())
+    file.write(settings)
     await Vault.create(join(folder, 'vault'), name, firstFiles(name, instructions))
     return file.read()
   }

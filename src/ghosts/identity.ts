@@ -22,6 +22,8 @@ export interface GhostRecord {
   /** The one that its last turn had. */
   model: string | null
   problem: ErrorData | null
+  /** Whether clients were last told that it is awake. After a restart it is not. */
+  isShownAwake?: boolean
   createdAt: string
   activeAt: string
 }

@@ -8,4 +8,5 @@ export const isOwnersToMend = (error: ErrorData | null): boolean =>
   error !== null && [...KEYLESS, 'key_refused', 'budget_exceeded'].includes(error.code)
 
 /** A message that meets this before its turn has begun stays queued, and is tried again. */
-export const isWorthWaitingOut = ({ code }: ErrorData): boolean => [...KEYLESS, ...CROWDED].includes(code)
+export const isWorthWaitingOut = ({ code }: ErrorData): boolean =>
+  [...KEYLESS, ...CROWDED, 'invalid_config'].includes(code)

@@ -40,27 +40,29 @@ export class SettingsFile {
     if (!existsSync(this.#path)) writePrivate(this.#path, `# "hutch ghost reload" reads this again. ${HINT}\n`)
   }
 
-  read(): GhostSettings {
-    return this.#open().parse(fileSchema)
+  /** As they would be with `changes`. */
+  read(changes: SettingsChange = {}): GhostSettings {
+    return this.#changed(changes).parse(fileSchema)
   }
 
-  /** Its comments are kept. Nothing is written unless `check` accepts the result. */
-  change(changes: SettingsChange, check: (settings: GhostSettings) => void): void {
+  /** Its comments are kept. */
+  write(changes: SettingsChange): void {
+    const { document } = this.#changed(changes)
+    // A line can be added to nothing, and not to `{}`.
+    const text = document.toString({ lineWidth: 0 }).replace(/\s*^\{\}\n$/m, '\n')
+    // It may be a link into someone's dotfiles.
+    writePrivate(realpathSync(this.#path), text)
+  }
+
+  #changed(changes: SettingsChange): YamlFile {
     const file = this.#open()
     const { document } = file
-    const isEmpty = (): boolean => !isMap(document.contents) || document.contents.items.length === 0
     if (file.value() === null) document.contents = new YAMLMap()
-    if (!isMap(document.contents)) file.parse(fileSchema)
-    for (const [name, value] of Object.entries(changes)) {
+    for (const [name, value] of isMap(document.contents) ? Object.entries(changes) : []) {
       if (value === null) remove(document, name)
       else if (value !== undefined) document.set(name, typeof value === 'object' ? document.createNode(value) : value)
     }
-    check(file.parse(fileSchema))
-    // A line can be added to nothing, and not to `{}`.
-    if (isEmpty()) document.contents = null
-    const text = document.toString({ lineWidth: 0, nullStr: '' }).replace(/(^|\n)null\n$/, '')
-    // It may be a link into someone's dotfiles.
-    writePrivate(realpathSync(this.#path), text)
+    return file
   }
 
   #open(): YamlFile {

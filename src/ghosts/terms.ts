@@ -42,6 +42,11 @@ export function requireSound(settings: GhostSettings, tenant: Tenant, config: Co
     const message = "Only a ghost of the daemon's owner has secrets, MCP servers or a remote."
     throw new HutchError('permission_denied', message, "Leave them out, or spawn it on the daemon's host.")
   }
+  const [fleeting] = Object.entries(secrets).find(([, { credential }]) => credential.startsWith('env:')) ?? []
+  if (fleeting) {
+    const message = `The secret ${fleeting} names a variable, which a ghost that works alone does not have.`
+    throw new HutchError('invalid_argument', message, `Store it with "hutch creds set ${fleeting}", and name that.`)
+  }
   const servers = Object.keys(config.mcp.servers)
   const unknown = mcp.find((pattern) => pattern !== '*' && !servers.some((server) => isChosen([pattern], server)))
   if (unknown)

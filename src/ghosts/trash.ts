@@ -54,6 +54,8 @@ export class Trash {
       const left = folders.find((name) => name.endsWith(`-${record.id}`))
       if (left) move(join(this.#folder, left), this.#homeOf(record))
     }
+    const sql = 'SELECT id, name FROM ghosts WHERE name NOT IN (SELECT name FROM ghosts WHERE removed_at IS NULL)'
+    for (const removed of this.home.db.all<GhostRecord>(sql)) move(this.#homeOf(removed), this.#placeOf(removed))
   }
 
   /** For good, with its conversations. A folder that has not come here is left where it is. */

@@ -13,9 +13,12 @@ type Ending = Pick<MessageRecord, 'state' | 'error'> & Partial<Pick<MessageRecor
 
 /** Ends every message that has a turn. One whose turn was cut off is queued again. */
 export function endRunning(parts: Parts): void {
-  const { messages, conversations } = parts
+  const { home, ghost, messages, conversations } = parts
   for (const message of messages.inState('running')) {
-    const { said, ...ending } = readTurn(conversations.open(message.sessionId ?? '').log.since(message.afterSeq))
+    const { said, unanswered, ...ending } = readTurn(
+      conversations.open(message.sessionId ?? '').log.since(message.afterSeq),
+    )
+    if (!message.steered) for (const id of unanswered) home.approvals.close(id, ghost, 'withdrawn')
     const wasCutOff = ending.state === 'running' || ending.error?.code === 'daemon_unavailable'
     if (wasCutOff && message.tries < MAX_TRIES) messages.update(message.id, { state: 'queued', steered: false })
     else end(parts, message, wasCutOff ? { ...ending, state: 'failed' } : ending, said)
@@ -55,18 +58,16 @@ export function reportProblem({ home, ghost }: Parts, problem: ErrorData): void 
   }
 }
 
-function readTurn(events: Iterable<SessionEvent>): Required<Ending> & { said: string } {
-  const turn: Required<Ending> & { said: string } = {
-    state: 'running',
-    error: null,
-    reply: '',
-    artifacts: [],
-    said: '',
-  }
+type Reading = Required<Ending> & { said: string; unanswered: Set<string> }
+
+function readTurn(events: Iterable<SessionEvent>): Reading {
+  const turn: Reading = { unanswered: new Set(), state: 'running', error: null, reply: '', artifacts: [], said: '' }
   let isAfterTool = false
   for (const event of events) {
     if (event.kind === 'done') return { ...turn, reply: turn.reply.trim(), state: event.reason }
     if (event.kind === 'error') turn.error = { code: event.code, message: event.message, hint: event.hint }
+    if (event.kind === 'approval') turn.unanswered.add(event.approvalId)
+    if (event.kind === 'verdict') turn.unanswered.delete(event.approvalId)
     if (event.kind === 'artifact') {
       const { kind, sessionId, seq, ...artifact } = event
       turn.artifacts.push(artifact)

@@ -67,7 +67,7 @@ export class Mind {
     const { vault, body } = this.parts
     return async (subject, change, signal) => {
       const copy = body.awake?.copy
-      tell((await copy?.take('during a turn', { isLast: false })) ?? [])
+      tell((await copy?.take('during a turn')) ?? [])
       const result = await vault.settled(async ({ commit }) => {
         const result = change(vault.files)
         await vault.commit(subject, this.ghost.name, commit)

@@ -28,7 +28,7 @@ export class Shift {
 
   /** It throws only if the turn has not begun. How one has ended, the session's log says. */
   async run(variables: Variables, job: Job): Promise<void> {
-    const { home, ghost, body, mind, messages } = this.parts
+    const { ghost, body, mind, messages } = this.parts
     const { message } = this
     const { signal } = job
     // Neither a missing key nor a spent budget is worth a machine.
@@ -66,7 +66,6 @@ export class Shift {
       for await (const event of events) this.#follow(event, session)
     } finally {
       this.#playing = undefined
-      home.approvals.withdrawAllOf(ghost)
     }
   }
 
@@ -94,7 +93,7 @@ export class Shift {
   #follow(event: SessionEvent, session: Session): void {
     const { home, ghost } = this.parts
     if (event.kind === 'message') this.#noteSteered(session)
-    if (event.kind === 'verdict') home.approvals.close(event.approvalId, event.outcome)
+    if (event.kind === 'verdict') home.approvals.close(event.approvalId, ghost, event.outcome)
     if (event.kind !== 'approval') return
     const { approvalId: id, subject = 'command', command } = event
     const expiresAt = new Date(home.now() + (this.#playing?.steward.approvalTimeoutMs ?? 0)).toISOString()

@@ -42,7 +42,7 @@ export class GhostSteward implements Steward, Chain {
     this.hops = occasion.message.hops
     this.tools = [
       ...memoryWriters(mind.writer(this.#tell)),
-      ...memoryReaders(search, () => occasion.copy.take('during a turn', { isLast: false }).then(this.#tell)),
+      ...memoryReaders(search, () => occasion.copy.take('during a turn').then(this.#tell)),
       ...scheduleTools(schedules, timeZone, () => this.hops),
       ...mailTools(home.post, ghost, this),
       ...(packs.includes('web') ? this.#webTools() : []),
@@ -66,7 +66,6 @@ export class GhostSteward implements Steward, Chain {
   async before(turn: Turn, signal: AbortSignal): Promise<void> {
     const { copy } = this.occasion
     this.#turn = turn
-    copy.markUnsaved()
     this.#tell(await copy.give(signal).catch(failure("The vault's latest changes have not reached the sandbox.")))
     this.#briefing = this.parts.mind.briefing()
   }

@@ -29,14 +29,9 @@ export class Copy {
     this.#note({ given })
   }
 
-  /** From now until the next `take`, a crash leaves work on the sandbox's disk that the next daemon must fetch. */
-  markUnsaved(): void {
-    this.#note({ isUnsaved: true })
-  }
-
   /** Commits the ghost's changes. Returns what the owner should hear of that. No cancel cuts it short. */
-  take(cause: string, { isLast = true } = {}): Promise<string[]> {
-    return this.#steps.run(() => this.#take(cause, isLast))
+  take(cause: string): Promise<string[]> {
+    return this.#steps.run(() => this.#take(cause))
   }
 
   /** Brings in what the vault has gained. If that is nothing, the guest is not asked. */
@@ -45,7 +40,7 @@ export class Copy {
       const head = (): Promise<string> => this.vault.settled(({ commit }) => commit)
       if ((await head()) === this.conversations.notes(this.session.info.id).given) return []
       // With the ghost's own changes taken first, the two cannot conflict in the guest.
-      const notices = isTaken ? [] : await this.#take('between turns', false)
+      const notices = isTaken ? [] : await this.#take('between turns')
       const given = await head()
       await give(this.vault, given, this.session.workspace, { except: this.leftOut, signal })
       if (this.leftOut.length === 0) this.#note({ given })
@@ -53,13 +48,10 @@ export class Copy {
     })
   }
 
-  async #take(cause: string, isLast: boolean): Promise<string[]> {
+  async #take(cause: string): Promise<string[]> {
     const terms = { cause, author: this.author, signal: AbortSignal.timeout(TAKE_MS) }
-    const { hasChanges, conflicts, leftOut } = await take(this.vault, this.session.workspace, terms).catch((error) => {
-      this.markUnsaved()
-      throw error
-    })
-    this.#note({ ...(hasChanges && { given: null }), ...(isLast && { isUnsaved: false }) })
+    const { hasChanges, conflicts, leftOut } = await take(this.vault, this.session.workspace, terms)
+    if (hasChanges) this.#note({ given: null })
     const known = new Set(this.leftOut.map(({ path }) => path))
     this.leftOut = leftOut
     const notices = [

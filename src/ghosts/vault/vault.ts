@@ -98,8 +98,11 @@ export class Vault {
 
   async #settle(): Promise<Committed> {
     if (UNFINISHED.some((sign) => existsSync(join(this.folder, '.git', sign)))) {
-      const hint = `Finish or abort that with git, in ${this.folder}.`
-      throw new HutchError('conflict', 'The vault is in the middle of a merge or a rebase.', hint)
+      throw new HutchError(
+        'conflict',
+        'The vault is in the middle of a merge or a rebase.',
+        'Its owner must finish or abort that.',
+      )
     }
     const lines = fieldsOf(await this.git(['status', '--porcelain=v2', '--branch', '-z', '--ignore-submodules']))
     const head = lines[0]?.slice('# branch.oid '.length) ?? ''

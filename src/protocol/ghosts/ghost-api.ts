@@ -113,7 +113,7 @@ export const ghostMessageSchema = z.object({
   turn: z.number().nullable(),
   /** It joined the turn of another message, whose reply it shares. */
   steered: z.boolean(),
-  /** What the ghost said after its last tool call. Empty until the turn is over. */
+  /** The last thing that the ghost said, without what came before its tool calls. Empty until the turn is over. */
   reply: z.string(),
   artifacts: z.array(artifactSchema),
   error: errorSchema.nullable(),
