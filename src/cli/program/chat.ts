@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
 import { HutchError } from '../../protocol/errors.js'
 import { HARNESS_NAMES } from '../../protocol/sandbox-names.js'
-import type { ChatFlags } from '../tui/opener.js'
+import type { ChatFlags } from '../tui/sessions/opener.js'
 import { allow, backend, between, count, dir, dollars, each, secret, words } from './flags.js'
 
 const OF_NEW_SESSIONS = ['include', 'sudo', 'template', 'consent', 'personal', 'history']
@@ -59,7 +59,7 @@ async function welcome(program: Command, flags: ChatFlags, isBare: boolean): Pro
     if (!(await new Host().hasModel())) return (await import('../commands/demo.js')).demo()
   }
   if (process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== 'dumb')
-    return (await import('../tui/start.js')).startChat(flags)
+    return (await import('../tui/sessions/start.js')).startChat(flags)
   if (isBare) return program.outputHelp()
   throw new HutchError('invalid_argument', 'There is no terminal to chat on.', 'Use "hutch run PROMPT".')
 }

@@ -11,7 +11,7 @@ const AGAIN = 'Press Ctrl-C again to leave.'
 export class Keymap {
   constructor(
     private readonly chat: Chat,
-    private readonly outbox: Outbox,
+    private readonly outbox: Pick<Outbox, 'submit' | 'do'>,
   ) {}
 
   press(key: Key): void {
@@ -19,7 +19,9 @@ export class Keymap {
     const { composer, dialogs, around } = chat
     const wasWarned = chat.hint === AGAIN
     chat.hint = undefined
-    if (key.name === 'ctrl+l') around.screen.refresh()
+    const own = chat.shortcut?.(key)
+    if (own) this.outbox.do(own)
+    else if (key.name === 'ctrl+l') around.screen.refresh()
     else if (key.name === 'ctrl+z') void this.#suspend()
     else if (dialogs.press(key)) return
     else if (key.name === 'ctrl+c') this.#interrupt(wasWarned)
@@ -30,7 +32,7 @@ export class Keymap {
   #pressGlobal({ name, row }: Key): boolean {
     const { composer, transcript, conversation, around } = this.chat
     const { viewport } = transcript
-    const lastQueued = conversation.queued.at(-1)
+    const lastQueued = conversation.queued.findLast(({ origin }) => !origin)
     const mayQueue = conversation.isRunning && !composer.isEmpty && composer.suggestions.length === 0
     if (name === 'escape' || name === 'alt+escape') this.#escape()
     else if (name === 'ctrl+d' && composer.isEmpty) around.quit()
@@ -59,7 +61,7 @@ export class Keymap {
   #interrupt(wasWarned: boolean): void {
     const { chat } = this
     if (wasWarned) chat.around.quit()
-    else if (chat.tasks.cancel()) return
+    else if (chat.interrupt()) return
     else if (!chat.composer.isEmpty) chat.composer.take()
     else chat.hint = AGAIN
   }

@@ -1,14 +1,16 @@
 import { HutchError } from '../../protocol/errors.js'
 import type { SendOptions } from '../../sdk/session-options.js'
-import type { Chat } from './chat.js'
-import { ALIASES, COMMANDS } from './commands/index.js'
-import { runOwnCommand } from './commands/shell.js'
+import type { Action, Chat } from './chat.js'
+import type { SlashCommand } from './commands/command.js'
 
 /** Acts on what is sent, in order: a message that follows `/new` goes to the new session. */
-export class Outbox {
+export class Outbox<Own extends Chat = Chat> {
   #last = Promise.resolve()
 
-  constructor(private readonly chat: Chat) {}
+  constructor(
+    private readonly chat: Own,
+    private readonly commands: SlashCommand<Own>[],
+  ) {}
 
   /** Resolves when all that was sent so far has been dealt with. */
   get drained(): Promise<void> {
@@ -21,7 +23,7 @@ export class Outbox {
   }
 
   /** Runs `action` after what was sent before it, and shows its failure. */
-  do(action: () => void | Promise<void>): void {
+  do(action: Action): void {
     const { chat } = this
     this.#last = this.#last
       .then(() => (chat.around.ending.aborted ? undefined : action()))
@@ -39,12 +41,12 @@ export class Outbox {
     // A path, as in "/etc/hosts is wrong", is no command.
     const [, name, argument = ''] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(text) ?? []
     if (name) return this.#command(name.toLowerCase(), argument)
-    if (/^!\s*\S/.test(text)) return runOwnCommand(chat, text.slice(1).trim())
+    if (chat.runOwnCommand && /^!\s*\S/.test(text)) return chat.runOwnCommand(text.slice(1).trim())
     const giveBack = (): void => {
       if (composer.isEmpty) composer.set(text)
     }
     if (!text) {
-      if (!conversation.isRunning && conversation.queued.length > 0) conversation.runQueue()
+      await conversation.proceed()
     } else if (conversation.isRunning) {
       if (attachments.length > 0) chat.hint = 'The attachments wait for a message that begins a turn.'
       await conversation.send(text, options).catch((error) => {
@@ -53,7 +55,7 @@ export class Outbox {
       })
     } else {
       chat.attachments = []
-      conversation.turn(text, attachments, () => {
+      await conversation.turn(text, attachments, () => {
         giveBack()
         chat.attachments.unshift(...attachments)
       })
@@ -61,7 +63,7 @@ export class Outbox {
   }
 
   async #command(name: string, argument: string): Promise<void> {
-    const command = COMMANDS.find((one) => one.name === name) ?? ALIASES.get(name)
+    const command = this.commands.find((one) => one.name === name || one.alias === name)
     if (!command) throw new HutchError('invalid_argument', `There is no command /${name}.`, '/help lists them.')
     if (argument && !command.usage)
       throw new HutchError('invalid_argument', `/${name} takes no argument.`, 'Send it alone.')

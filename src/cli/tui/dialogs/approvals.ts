@@ -2,6 +2,7 @@ import { formatPattern } from '../../../protocol/hosts.js'
 import type { Approvers, HostAnswer } from '../../../sdk/approvals.js'
 import type { ApproveMode } from '../../approvers.js'
 import { exactRows } from '../text/exact.js'
+import type { MakeDialog } from './dialog.js'
 import type { Dialogs } from './dialogs.js'
 import { type Choice, Question } from './question.js'
 
@@ -16,38 +17,49 @@ const HOST: Choice<HostAnswer>[] = [
   { label: 'Allow for this session', word: 'session', answer: 'session' },
 ]
 
+/** `remark` is a line under the title. */
+function approval<Answer>(
+  title: string,
+  mark: string,
+  text: string,
+  choices: Choice<Answer>[],
+  remark?: string,
+): MakeDialog<Answer> {
+  const body = (width: number) => {
+    const { rows, spelled } = exactRows(text, width, mark)
+    return { rows, warning: spelled ? 'It has hidden characters, which are spelled out.' : undefined }
+  }
+  const options = { title, remark, body, choices, mustRead: true, escape: 'cancels the turn' }
+  return (close) => new Question(options, close)
+}
+
+export function commandQuestion(
+  { command, isTool, offersAlways }: { command: string; isTool: boolean; offersAlways?: boolean | undefined },
+  remark?: string,
+): MakeDialog<boolean | 'always'> {
+  const lines = command.split('\n').length
+  const size = lines > 1 ? ` (${lines} lines)` : ''
+  const title = isTool ? `Call this tool${size}?` : `Run this command${size} in the sandbox?`
+  return approval(title, isTool ? '●' : '$', command, COMMAND.slice(0, offersAlways ? 3 : 2), remark)
+}
+
+export const hostQuestion = (address: string, remark?: string): MakeDialog<HostAnswer> =>
+  approval('Let the sandbox connect to this host?', '→', address, HOST, remark)
+
 /** As for `hutch run`, no mode opens the network by itself. */
 export function approversFor(mode: ApproveMode, dialogs: Dialogs, cancelTurn: () => void): Approvers {
   if (mode !== 'ask') return { approve: () => mode === 'all' }
 
-  async function ask<Answer>(
-    title: string,
-    mark: string,
-    text: string,
-    choices: Choice<Answer>[],
-    signal: AbortSignal,
-  ) {
-    const body = (width: number) => {
-      const { rows, spelled } = exactRows(text, width, mark)
-      return { rows, warning: spelled ? 'It has hidden characters, which are spelled out.' : undefined }
-    }
-    const options = { title, body, choices, mustRead: true, escape: 'cancels the turn' }
-    const answer = await dialogs.ask<Answer>((close) => new Question(options, close), signal)
+  async function ask<Answer>(question: MakeDialog<Answer>, signal: AbortSignal): Promise<Answer | undefined> {
+    const answer = await dialogs.ask(question, signal)
     if (answer === undefined && !signal.aborted) cancelTurn()
     return answer
   }
 
   return {
-    async approve({ command, tool, offersAlways, signal }) {
-      const lines = command.split('\n').length
-      const size = lines > 1 ? ` (${lines} lines)` : ''
-      const title = tool ? `Call this tool${size}?` : `Run this command${size} in the sandbox?`
-      return (await ask(title, tool ? '●' : '$', command, COMMAND.slice(0, offersAlways ? 3 : 2), signal)) ?? false
-    },
-    async approveHost({ host, port, signal }) {
-      return (
-        (await ask('Let the sandbox connect to this host?', '→', formatPattern({ host, port }), HOST, signal)) ?? 'deny'
-      )
-    },
+    approve: async ({ command, tool, offersAlways, signal }) =>
+      (await ask(commandQuestion({ command, isTool: Boolean(tool), offersAlways }), signal)) ?? false,
+    approveHost: async ({ host, port, signal }) =>
+      (await ask(hostQuestion(formatPattern({ host, port })), signal)) ?? 'deny',
   }
 }

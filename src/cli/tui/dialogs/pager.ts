@@ -1,6 +1,7 @@
 import type { Key } from '../terminal/keys.js'
 import type { Line } from '../text/line.js'
-import { clip } from '../text/wrap.js'
+import { type PatchLine, patchRows } from '../text/patch.js'
+import { clip, wrap } from '../text/wrap.js'
 import { Viewport } from '../transcript/viewport.js'
 import { type Dialog, isDismissal, type MakeDialog, type Panel, type Room } from './dialog.js'
 
@@ -16,6 +17,17 @@ export const pager =
   (document: Document): MakeDialog<void> =>
   (close) =>
     new Pager(document, close)
+
+export const textPager = (title: string, lines: Line[]): MakeDialog<void> =>
+  pager({ title, count: lines.length, rowsOf: (index, width) => wrap(lines[index] ?? [], width) })
+
+export const patchPager = (title: string, lines: PatchLine[]): MakeDialog<void> =>
+  pager({
+    title,
+    count: lines.length,
+    files: lines.flatMap(({ kind }, index) => (kind === 'file' ? [index] : [])),
+    rowsOf: (index, width) => lines.slice(index, index + 1).flatMap((line) => patchRows(line, width)),
+  })
 
 /** Something long to read, with the keys of less. */
 class Pager implements Dialog {

@@ -12,8 +12,9 @@ export interface Item<Value> extends MenuItem {
 
 const MAX_ROWS = 10
 
+/** `items` is a function for a list that changes while it is open. */
 export const picker =
-  <Value>(title: string, items: Item<Value>[]): MakeDialog<Value> =>
+  <Value>(title: string, items: Item<Value>[] | (() => Item<Value>[])): MakeDialog<Value> =>
   (close) =>
     new Picker(title, items, close)
 
@@ -25,17 +26,18 @@ class Picker<Value> implements Dialog {
 
   constructor(
     private readonly title: string,
-    private readonly items: Item<Value>[],
+    private readonly items: Item<Value>[] | (() => Item<Value>[]),
     private readonly close: (value?: Value) => void,
   ) {
-    this.#matches = items
+    this.#matches = this.#matching()
     this.#selected = Math.max(
       0,
-      items.findIndex(({ current }) => current),
+      this.#matches.findIndex(({ current }) => current),
     )
   }
 
   view({ width, height }: Room): Panel {
+    if (typeof this.items === 'function') this.#update()
     const heading = clip([[`${this.title}: `, 'bold'], [this.#filter]], width - 1)
     const list = menuRows(this.#matches, this.#selected, width, Math.min(MAX_ROWS, height - 2))
     const place = this.#matches.length > 0 ? `${this.#selected + 1} of ${this.#matches.length}` : 'Nothing matches'
@@ -55,11 +57,25 @@ class Picker<Value> implements Dialog {
   }
 
   #narrow(filter: string): void {
-    const words = filter.toLowerCase().split(/\s+/)
     this.#filter = filter
-    this.#matches = this.items.filter(({ label, detail = '' }) =>
+    this.#matches = this.#matching()
+    this.#selected = 0
+  }
+
+  /** The selection stays on its item, wherever that has moved. */
+  #update(): void {
+    const selected = this.#matches[this.#selected]?.value
+    this.#matches = this.#matching()
+    this.#selected = Math.max(
+      0,
+      this.#matches.findIndex(({ value }) => value === selected),
+    )
+  }
+
+  #matching(): Item<Value>[] {
+    const words = this.#filter.toLowerCase().split(/\s+/)
+    return (typeof this.items === 'function' ? this.items() : this.items).filter(({ label, detail = '' }) =>
       words.every((word) => `${label} ${detail}`.toLowerCase().includes(word)),
     )
-    this.#selected = 0
   }
 }

@@ -12,6 +12,7 @@ export interface Choice<Answer> {
 
 export interface QuestionOptions<Answer> {
   title: string
+  remark?: string | undefined
   /** What is being asked about, in rows of at most this width, and a remark on it. */
   body(width: number): { rows: Line[]; warning?: string | undefined }
   /** The first is the refusal, and is where it starts. */
@@ -42,13 +43,17 @@ export class Question<Answer> implements Dialog {
   ) {}
 
   view({ width, height }: Room, armed: boolean): Panel {
-    const { title, body, choices } = this.options
+    const { title, remark, body, choices } = this.options
     if (this.#body?.width !== width) {
       this.#body = { width, ...body(width) }
       this.#top = this.#seen = 0
     }
     const { rows, warning } = this.#body
-    const head = [...wrap([[title, 'bold']], width), ...(warning ? wrap([[warning, 'yellow']], width) : [])]
+    const head = [
+      ...wrap([[title, 'bold']], width),
+      ...(remark ? [clip([[remark, 'dim']], width)] : []),
+      ...(warning ? wrap([[warning, 'yellow']], width) : []),
+    ]
     const spacer: Line[] = height >= 16 ? [[]] : []
     const free = height - head.length - choices.length - 1 - 2 * spacer.length
     const scrolls = rows.length > free

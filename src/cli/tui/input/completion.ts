@@ -40,7 +40,7 @@ export function pathsFrom(typed: string, root = '.'): string[] {
 }
 
 /** For the text before the cursor: a command, its argument, or after `@` a path in the project. */
-export function suggest(before: string, commands: Completable[], dir: string): Suggestion[] {
+export function suggest(before: string, commands: Completable[], dir: string | undefined): Suggestion[] {
   const [, name, argument] = /^\/([a-z]*)(?: +(.*))?$/.exec(before) ?? []
   if (name !== undefined && argument === undefined) {
     return commands
@@ -54,5 +54,5 @@ export function suggest(before: string, commands: Completable[], dir: string): S
     texts.filter((text) => text !== typed).map((text) => ({ from: before.length - typed.length, text, label: text }))
   if (argument) return offer(argument, commands.find((command) => command.name === name)?.complete?.(argument) ?? [])
   const mention = /(?:^|\s)@(\S*)$/.exec(before.slice(-1000))?.[1]
-  return mention === undefined ? [] : offer(mention, pathsFrom(mention, dir))
+  return mention === undefined || dir === undefined ? [] : offer(mention, pathsFrom(mention, dir))
 }

@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs'
 const KEPT = 1000
 const MAX_STORED_LENGTH = 100_000
 
-/** What was sent in one folder, in this run and earlier ones. One file serves all folders. */
+/** What was sent in one folder or to one ghost, in this run and earlier ones. One file serves them all. */
 export class History {
   /** Oldest first. */
   readonly entries: string[]

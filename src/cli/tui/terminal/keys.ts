@@ -1,9 +1,10 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: keys arrive as control characters
 // Ink 6 reads neither bracketed paste nor the mouse, and cannot tell Backspace from Delete.
 
-/** A named key is such as `enter`, `ctrl+c` or `alt+left`. `row` counts from 0. */
+/** A named key is such as `enter`, `ctrl+c` or `alt+left`. `row` and `column` count from 0. */
 export type Key =
-  { name: 'text' | 'paste'; text: string; row?: undefined } | { name: string; text?: undefined; row?: number }
+  | { name: 'text' | 'paste'; text: string; row?: undefined; column?: undefined }
+  | { name: string; text?: undefined; row?: number; column?: number }
 
 const PASTE_START = '\x1b[200~'
 const PASTE_END = '\x1b[201~'
@@ -78,8 +79,8 @@ function keyOf(token: string): Key {
   if (code >= 32 && code !== 127) return { name: 'text', text: token }
   if (token.length === 1) return { name: CODES[code] ?? `ctrl+${String.fromCharCode(code + 64).toLowerCase()}` }
 
-  const [, button, row] = /^\x1b\[<(\d+);\d+;(\d+)M$/.exec(token) ?? []
-  if (button) return { name: BUTTONS[Number(button)] ?? '', row: Number(row) - 1 }
+  const [, button, column, row] = /^\x1b\[<(\d+);(\d+);(\d+)M$/.exec(token) ?? []
+  if (button) return { name: BUTTONS[Number(button)] ?? '', row: Number(row) - 1, column: Number(column) - 1 }
   const [, parameters = '', final] = /^\x1b[[O](.*)(.)$/.exec(token) ?? []
   if (!final) {
     const inner = keyOf(token.slice(1))

@@ -10,15 +10,20 @@ export class Prompt extends Entry {
   constructor(
     private readonly text: string,
     private readonly attachments: string[] = [],
+    /** Who sent it, unless the user did so here. */
+    private readonly origin?: string,
   ) {
     super()
   }
 
   protected layOut({ width }: Look, unfolded: boolean): Line[] {
-    const rows = wrap([[this.text, 'bold']], width - 2)
+    const { text, origin } = this
+    const rows = !origin ? wrap([[text, 'bold']], width - 2) : text ? wrap([[text]], width - 2) : []
     const hidden = unfolded || rows.length <= PROMPT_ROWS + 1 ? 0 : rows.length - PROMPT_ROWS
     const files = this.attachments.map((name) => clip([[`+ ${name}`, 'dim']], width - 2))
-    return indent([...(hidden ? [...rows.slice(0, PROMPT_ROWS), foldMark(hidden)] : rows), ...files], ['❯ ', 'cyan'])
+    const body = [...(hidden ? [...rows.slice(0, PROMPT_ROWS), foldMark(hidden)] : rows), ...files]
+    if (!origin) return indent(body, ['❯ ', 'cyan'])
+    return indent([clip([[origin, 'magenta', 'bold']], width - 2), ...body], ['❯ ', 'magenta'], ['│ ', 'magenta'])
   }
 }
 

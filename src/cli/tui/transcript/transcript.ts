@@ -20,6 +20,9 @@ export class Transcript {
   #streaming: Reply | Thought | undefined
   #unfolded = false
 
+  /** `saver` is the command that saves a file which is handed back. */
+  constructor(readonly saver = '/save') {}
+
   get lastReply(): string | undefined {
     return this.#entries.findLast((entry) => entry instanceof Reply)?.text
   }
@@ -28,10 +31,10 @@ export class Transcript {
     this.#entries.push(entry)
   }
 
-  prompt(text: string, attachments: string[] = []): void {
+  prompt(text: string, attachments: string[] = [], origin?: string): void {
     this.#streaming = undefined
     const names = attachments.map((path) => basename(path))
-    this.add(new Prompt(text, names))
+    this.add(new Prompt(text, names, origin))
   }
 
   say(...paragraphs: (string | Line)[]): void {
@@ -84,7 +87,14 @@ export class Transcript {
         this.say('The model now has a summary in place of the older part of this conversation.')
         break
       case 'artifact':
-        this.say([['Handed back '], [inline(event.name), 'bold'], [` (${sizeOf(event.size)}). /save keeps it.`]])
+        this.say([
+          ['Handed back '],
+          [inline(event.name), 'bold'],
+          [` (${sizeOf(event.size)}). ${this.saver} keeps it.`],
+        ])
+        break
+      case 'verdict':
+        if (event.outcome === 'expired') this.warn('Nobody answered in time, so it was denied.')
         break
       case 'notice':
         this.warn(event.text)

@@ -7,7 +7,6 @@ import type { Point, Size } from '../terminal/screen.js'
 import { indent, type Line } from '../text/line.js'
 import { clip } from '../text/wrap.js'
 import { menuRows } from './menu.js'
-import { statusRows } from './status.js'
 
 export interface Frame {
   size: Size
@@ -28,7 +27,7 @@ const MAX_WAITING = 3
 export function frameOf(chat: Chat, size: Size, colour: boolean): Frame {
   const { columns, rows } = size
   const { composer, transcript } = chat
-  const status = statusRows(chat.conversation.status, columns - 2).slice(0, rows >> 2)
+  const status = chat.conversation.statusRows(columns - 2).slice(0, rows >> 2)
   const room = { width: Math.max(2, columns - 2 * INSET.x), height: Math.max(1, rows - status.length - 2 * INSET.y) }
   const dialog = chat.dialogs.view(room)
   const wanted = dialog ?? inputPanel(chat, room)
@@ -41,11 +40,14 @@ export function frameOf(chat: Chat, size: Size, colour: boolean): Frame {
     return taken
   }
   const menu = dialog ? [] : take(menuRows(composer.suggestions, composer.selected, columns - 2, Math.min(8, free)))
-  const news = dialog ? [] : take(newsOf(chat).map((line) => clip(line, columns)))
-  const past = transcript.rows({ width: columns - 1, colour }, free)
+  const pane = chat.pane?.(columns)
+  const width = columns - (pane?.width ?? 0)
+  const news = dialog ? [] : take(newsOf(chat).map((line) => clip(line, width)))
+  const past = transcript.rows({ width: width - 1, colour }, free)
   if (!transcript.viewport.atEnd && free > 1)
-    past[free - 1] = clip([['↓ More below (PgDn, Ctrl-End)', 'yellow']], columns)
-  const above = [...Array.from({ length: free }, (_, y) => past[y] ?? []), ...news]
+    past[free - 1] = clip([['↓ More below (PgDn, Ctrl-End)', 'yellow']], width)
+  const main = [...Array.from({ length: free }, (_, y) => past[y] ?? []), ...news]
+  const above = pane?.rows(main.length).map((row, y) => [...row, ...(main[y] ?? [])]) ?? main
   const cursor = panel.cursor && { x: panel.cursor.x + INSET.x, y: panel.cursor.y + INSET.y + above.length }
   return { size, colour, above, panel, below: indent([...menu, ...status], [' ']), cursor }
 }
@@ -54,7 +56,7 @@ function inputPanel({ composer, conversation }: Chat, { width, height }: Room): 
   const { rows, cursor } = composer.editor.view(width - 2)
   const most = Math.max(1, height >> 1)
   const first = Math.max(0, Math.min(cursor.y - (most >> 1), rows.length - most))
-  const idle = conversation.queued.length > 0 ? 'Enter sends what is queued' : 'Say what to do, or type / for commands'
+  const idle = conversation.placeholder
   const lines: Line[] = composer.isEmpty
     ? [clip([[conversation.isRunning ? 'Enter sends to the running turn, Tab queues' : idle, 'dim']], width - 2)]
     : rows.slice(first, first + most).map((text) => [[text]])
@@ -63,7 +65,7 @@ function inputPanel({ composer, conversation }: Chat, { width, height }: Room): 
   return { border: 'dim', rows: marked, cursor: { x: cursor.x + 2, y: cursor.y - first } }
 }
 
-function newsOf({ tasks, dialogs, conversation, attachments, hint }: Chat): Line[] {
+function newsOf({ tasks, dialogs, conversation, attachments, alerts, hint }: Chat): Line[] {
   const lines: Line[] = []
   const task = tasks.latest
   if (dialogs.isWaiting) lines.push([['! A question waits until you stop typing.', 'yellow']])
@@ -75,11 +77,12 @@ function newsOf({ tasks, dialogs, conversation, attachments, hint }: Chat): Line
   }
   const waiting = [
     ...conversation.steering.map((text) => `Steering: ${text}`),
-    ...conversation.queued.map(({ text }) => `Queued: ${text}`),
+    ...conversation.queued.map(({ text, origin }) => `Queued: ${origin ? `(${origin}) ` : ''}${text}`),
   ]
   for (const text of waiting.slice(0, MAX_WAITING)) lines.push([[`  ↳ ${text}`, 'dim']])
   if (waiting.length > MAX_WAITING) lines.push([[`    and ${waiting.length - MAX_WAITING} more`, 'dim']])
   if (attachments.length > 0) lines.push([[`  + ${attachments.map((path) => basename(path)).join(', ')}`, 'cyan']])
+  for (const alert of alerts) lines.push([[`! ${alert}`, 'yellow']])
   if (hint) lines.push([[`  ${hint}`, 'yellow']])
   return lines
 }

@@ -1,8 +1,9 @@
-import { type Line, styled, widthOf } from '../text/line.js'
+import { type Line, type Span, styled, widthOf } from '../text/line.js'
 import { clip } from '../text/wrap.js'
 
 export interface MenuItem {
   label: string
+  mark?: Span
   detail?: string | undefined
 }
 
@@ -12,7 +13,9 @@ export function menuRows(items: MenuItem[], selected: number, width: number, hei
   const shown = items.slice(first, first + Math.max(1, height))
   const detailWidth = Math.max(0, ...shown.map(({ detail }) => (detail ? detail.length + 2 : 0)))
   const labelRoom = Math.max(width >> 1, width - 2 - detailWidth)
-  const labels = shown.map(({ label }) => clip([[label.slice(0, 1000).replace(/\s+/g, ' ')]], labelRoom))
+  const labels = shown.map(({ label, mark }) =>
+    clip([...(mark ? [mark] : []), [label.slice(0, 1000).replace(/\s+/g, ' ')]], labelRoom),
+  )
   const column = Math.max(0, ...labels.map(widthOf))
   return labels.map((label, at) => {
     const name: Line = first + at === selected ? styled([['❯ '], ...label], 'cyan', 'bold') : [['  '], ...label]

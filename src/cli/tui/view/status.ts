@@ -22,6 +22,8 @@ const DOT: Span = [' · ', 'dim']
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 })
 
+export const shortCount = (count: number): string => compact.format(count).replace('K', 'k')
+
 function network(allow: string[], isShort: boolean): Span {
   if (allow.length === 0) return ['no network', 'dim']
   if (allow.includes('public')) return ['net: public', 'yellow']
@@ -29,19 +31,25 @@ function network(allow: string[], isShort: boolean): Span {
   return [`net: ${isShort || allow.length > 3 ? count : allow.join(', ')}`, 'yellow']
 }
 
-/** One row where it can be, with shorter names if need be, and else more rows: no part is dropped. */
-export function statusRows(
-  { model = 'no model', harness, isolation, allow, tokens, costUsd }: Status,
-  width: number,
-): Line[] {
+export const modelPart = (model = 'no model', isShort = false): Span => [
+  isShort ? model.slice(model.indexOf('/') + 1) : model,
+  'cyan',
+]
+
+export function statusRows({ model, harness, isolation, allow, tokens, costUsd }: Status, width: number): Line[] {
   const partsOf = (brevity: number): Span[] => [
-    [brevity > 0 ? model.slice(model.indexOf('/') + 1) : model, 'cyan'],
+    modelPart(model, brevity > 0),
     [harness, 'dim'],
     ISOLATION[isolation],
     network(allow, brevity > 1),
-    [`${compact.format(tokens).replace('K', 'k')} ${brevity > 1 ? 'tok' : 'tokens'}`, 'dim'],
+    [`${shortCount(tokens)} ${brevity > 1 ? 'tok' : 'tokens'}`, 'dim'],
     [costUsd === null ? 'cost unknown' : costOf(costUsd), 'dim'],
   ]
+  return fitParts(partsOf, width)
+}
+
+/** One row where it can be, with shorter names if need be, and else more rows: no part is dropped. */
+export function fitParts(partsOf: (brevity: number) => Span[], width: number): Line[] {
   const rowsOf = (parts: Span[]): Line[] => {
     const rows: Line[] = []
     for (const part of parts) {

@@ -1,13 +1,13 @@
-import type { SessionInfo } from '../../../protocol/api.js'
-import { HutchError } from '../../../protocol/errors.js'
-import { HARNESS_NAMES } from '../../../protocol/sandbox-names.js'
-import { Session } from '../../../sdk/session.js'
-import { localTime } from '../../format.js'
-import { resumeSession } from '../../open.js'
-import type { Chat } from '../chat.js'
-import { picker } from '../dialogs/picker.js'
+import type { SessionInfo } from '../../../../protocol/api.js'
+import { HutchError } from '../../../../protocol/errors.js'
+import { HARNESS_NAMES } from '../../../../protocol/sandbox-names.js'
+import { Session } from '../../../../sdk/session.js'
+import { localTime } from '../../../format.js'
+import { resumeSession } from '../../../open.js'
+import type { SlashCommand } from '../../commands/command.js'
+import { picker } from '../../dialogs/picker.js'
+import type { SessionChat } from '../chat.js'
 import { newSession } from '../opener.js'
-import type { SlashCommand } from './command.js'
 
 /** So many of a folder's sessions are named by their first message. */
 const MAX_TITLED = 30
@@ -17,7 +17,7 @@ function turnOf(argument: string): number {
   throw new HutchError('invalid_argument', `"${argument}" is not the number of a turn.`, '/rewind lists them.')
 }
 
-async function pickTurn({ session, dialogs }: Chat): Promise<number | undefined> {
+async function pickTurn({ session, dialogs }: SessionChat): Promise<number | undefined> {
   const items = (await session.checkpoints()).map(({ turn, prompt, current }) => ({
     ...{ value: turn, current, detail: current ? 'you are here' : undefined },
     label: `${turn}: ${turn === 0 ? 'before the first message' : prompt || '(no message)'}`,
@@ -32,7 +32,7 @@ async function titleOf({ id, parentId }: SessionInfo): Promise<string | undefine
   return parentId ? `Fork: ${(await firstOf(id)) ?? (await firstOf(parentId)) ?? ''}` : firstOf(id)
 }
 
-async function pickSession({ session, dialogs, transcript }: Chat): Promise<string | undefined> {
+async function pickSession({ session, dialogs, transcript }: SessionChat): Promise<string | undefined> {
   const others = (await Session.list()).filter(({ id }) => id !== session.id)
   if (others.length === 0) return void transcript.say('There is no other session.')
   const sorted = others.toSorted((a, b) => Number(b.dir === session.dir) - Number(a.dir === session.dir))
@@ -44,7 +44,7 @@ async function pickSession({ session, dialogs, transcript }: Chat): Promise<stri
   return dialogs.open(picker('Resume', await Promise.all(items)))
 }
 
-export const rewind: SlashCommand = {
+export const rewind: SlashCommand<SessionChat> = {
   name: 'rewind',
   usage: '[TURN]',
   summary: 'Take files and conversation back to a turn',
@@ -66,7 +66,7 @@ export const rewind: SlashCommand = {
   },
 }
 
-export const fork: SlashCommand = {
+export const fork: SlashCommand<SessionChat> = {
   name: 'fork',
   usage: '[TURN]',
   summary: 'Go on in a copy of this session',
@@ -81,15 +81,16 @@ export const fork: SlashCommand = {
   },
 }
 
-export const compact: SlashCommand = {
+export const compact: SlashCommand<SessionChat> = {
   name: 'compact',
   summary: 'Have the older conversation summarised',
   betweenTurns: true,
   run: ({ conversation }) => conversation.compact(),
 }
 
-export const startAfresh: SlashCommand = {
+export const startAfresh: SlashCommand<SessionChat> = {
   name: 'new',
+  alias: 'clear',
   usage: '[HARNESS]',
   summary: 'Start a new session on a fresh copy',
   betweenTurns: true,
@@ -111,7 +112,7 @@ export const startAfresh: SlashCommand = {
   },
 }
 
-export const resume: SlashCommand = {
+export const resume: SlashCommand<SessionChat> = {
   name: 'resume',
   usage: '[ID]',
   summary: 'Go on with another session',

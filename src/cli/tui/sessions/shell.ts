@@ -1,9 +1,10 @@
 import { HutchError } from '../../../protocol/errors.js'
+import type { Session } from '../../../sdk/session.js'
 import type { Chat } from '../chat.js'
 import { Call } from '../transcript/call.js'
 
 /** `!COMMAND`: the user's own, in the sandbox. It needs no approval, and the model is not told. */
-export async function runOwnCommand({ session, transcript, tasks }: Chat, command: string): Promise<void> {
+export async function runInSandbox({ transcript, tasks }: Chat, session: Session, command: string): Promise<void> {
   const call = new Call('shell', { command })
   call.unfolded = true
   transcript.add(call)

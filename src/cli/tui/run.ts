@@ -1,20 +1,25 @@
 import { once } from 'node:events'
 import { constants } from 'node:os'
-import { Session } from '../../sdk/session.js'
-import { PROGRAM, say, showProgress, write } from '../terminal.js'
-import { Chat } from './chat.js'
-import { COMMANDS } from './commands/index.js'
+import { write } from '../terminal.js'
+import type { Chat, Surroundings } from './chat.js'
+import type { SlashCommand } from './commands/command.js'
 import { suggest } from './input/completion.js'
 import { Keymap } from './keymap.js'
-import { type ChatFlags, firstSession } from './opener.js'
 import { Outbox } from './outbox.js'
 import { Screen } from './terminal/screen.js'
 import type { Display } from './view/display.js'
 
 const SIGNALS = ['SIGTERM', 'SIGHUP', 'SIGINT', 'SIGQUIT'] as const
 
-/** Runs the terminal UI until the user leaves it. */
-export async function startChat(flags: ChatFlags): Promise<void> {
+export interface ChatKind<Own extends Chat> {
+  commands: SlashCommand<Own>[]
+  make(around: Surroundings): Own
+  /** Gets it ready to be shown. The daemon must be running by now, or it would inherit what `loadView` sets. */
+  open(chat: Own): Promise<void>
+}
+
+/** Runs the terminal UI until the user leaves it, and returns the chat as it was left. */
+export async function runChat<Own extends Chat>({ commands, make, open }: ChatKind<Own>): Promise<Own> {
   const ending = new AbortController()
   const left = once(ending.signal, 'abort')
   const quit = (): void => ending.abort()
@@ -26,25 +31,21 @@ export async function startChat(flags: ChatFlags): Promise<void> {
     },
     onStale: () => display?.drawNow(),
   })
-  const chat: Chat = new Chat(flags, {
+  const chat: Own = make({
     screen,
     redraw: () => display?.drawSoon(),
-    suggest: (before) => suggest(before, completions, chat.session.dir),
+    suggest: (before) => suggest(before, completions, chat.conversation.dir),
     quit,
     ending: ending.signal,
   })
-  const completions = COMMANDS.map((one) => ({
+  const completions = commands.map((one) => ({
     ...one,
     complete: (typed: string) => one.complete?.(typed, chat) ?? [],
   }))
-  const outbox = new Outbox(chat)
+  const outbox = new Outbox(chat, commands)
   const keymap = new Keymap(chat, outbox)
 
-  const { open, isNew } = await firstSession(flags)
-  showProgress({ level: 'detail', text: 'Starting the sandbox' })
-  // The daemon is started first, so that it does not inherit what `loadView` sets.
-  await Session.harnesses()
-  const [view] = await Promise.all([loadView(), chat.open(open, { isNew, model: flags.model })])
+  const [view] = await Promise.all([loadView(), open(chat)])
 
   // The line of progress gives way.
   write(process.stderr, '')
@@ -58,7 +59,7 @@ export async function startChat(flags: ChatFlags): Promise<void> {
   // An apply that has begun is finished. After it, a second signal ends the process at once.
   await outbox.drained
   stopListening()
-  if (await chat.conversation.close()) sayNextSteps(chat.session.id)
+  return chat
 }
 
 /** React chooses its build as it loads. */
@@ -89,10 +90,4 @@ function onEnding(screen: Screen, quit: () => void): () => void {
   return () => {
     for (const signal of SIGNALS) process.off(signal, listener)
   }
-}
-
-function sayNextSteps(id: string): void {
-  say(`Review  ${PROGRAM} diff ${id}`)
-  say(`Apply   ${PROGRAM} apply ${id}`)
-  say(`Go on   ${PROGRAM} --resume ${id}`)
 }

@@ -1,14 +1,13 @@
+// The commands that are about the terminal UI itself.
 import { pager } from '../dialogs/pager.js'
+import type { Completable } from '../input/completion.js'
 import { indent, type Line } from '../text/line.js'
 import { wrap } from '../text/wrap.js'
-import { apply, diff } from './changes.js'
 import type { SlashCommand } from './command.js'
-import { attach, save } from './files.js'
-import { mcp } from './mcp.js'
-import { model, provider } from './models.js'
-import { compact, fork, resume, rewind, startAfresh } from './sessions.js'
 
-const KEYS: [string, string][] = [
+export type KeyHelp = [keys: string, meaning: string]
+
+const KEYS: KeyHelp[] = [
   ['Enter', 'Send. During a turn, steer it or join the queue'],
   ['Tab', 'Complete. During a turn, join the queue'],
   ['Ctrl-J, \\ Enter', 'New line; so do Alt-Enter and Shift-Enter'],
@@ -16,19 +15,18 @@ const KEYS: [string, string][] = [
   ['Up, Down, Ctrl-R', 'History. Up first takes back a queued message'],
   ['Ctrl-O, a click', 'Unfold all tool calls and thinking, or one'],
   ['PgUp, PgDn, the wheel', 'Scroll. Ctrl-Home and Ctrl-End go to the ends'],
-  ['@PATH', 'Complete a path in the project'],
-  ['!COMMAND', 'Run it in the sandbox yourself'],
   ['Ctrl-C', 'Cancel, or clear the input; twice, leave'],
   ['Ctrl-D, Ctrl-Z, Ctrl-L', 'Leave, suspend, draw again'],
 ]
 const COLUMN = 25
 
-const help: SlashCommand = {
+/** `listed` is asked late, since this command is on that list. */
+export const help = (listed: () => Omit<Completable, 'complete'>[], ownKeys: KeyHelp[]): SlashCommand => ({
   name: 'help',
   summary: 'Show the commands and keys',
   run({ dialogs }) {
-    const commands = COMMANDS.map(({ name, usage = '', summary }) => [`/${name} ${usage}`, summary])
-    const pairs = [...commands, [], ...KEYS]
+    const commands = listed().map(({ name, usage = '', summary }) => [`/${name} ${usage}`, summary])
+    const pairs = [...commands, [], ...KEYS, ...ownKeys]
     const rowsOf = (index: number, width: number): Line[] => {
       const [name = '', meaning = ''] = pairs[index] ?? []
       if (width < 2 * COLUMN) return wrap([[`${name} `, 'cyan'], [meaning]], width)
@@ -36,9 +34,9 @@ const help: SlashCommand = {
     }
     return dialogs.open(pager({ title: 'Commands and keys', count: pairs.length, rowsOf }))
   },
-}
+})
 
-const copy: SlashCommand = {
+export const copy: SlashCommand = {
   name: 'copy',
   summary: 'Copy the last reply to the clipboard',
   run({ transcript, around }) {
@@ -48,22 +46,16 @@ const copy: SlashCommand = {
   },
 }
 
-const mouse: SlashCommand = {
+export const mouse: SlashCommand = {
   name: 'mouse',
   summary: 'Use the mouse to select text, or to scroll again',
   run: ({ transcript, around }) =>
     transcript.say(around.screen.toggleMouse() ? 'The mouse scrolls and unfolds.' : 'The mouse selects text.'),
 }
 
-const exit: SlashCommand = { name: 'exit', summary: 'Leave; the session is kept', run: ({ around }) => around.quit() }
-
-export const COMMANDS: SlashCommand[] = [
-  ...[help, diff, apply, model, provider, mcp, attach, save],
-  ...[rewind, fork, compact, startAfresh, resume, copy, mouse, exit],
-]
-
-/** What the fingers of other programs' users type. */
-export const ALIASES = new Map([
-  ['quit', exit],
-  ['clear', startAfresh],
-])
+export const exit = (summary: string): SlashCommand => ({
+  name: 'exit',
+  alias: 'quit',
+  summary,
+  run: ({ around }) => around.quit(),
+})

@@ -1,10 +1,10 @@
 import { realpathSync } from 'node:fs'
-import { HutchError } from '../../protocol/errors.js'
-import { Session } from '../../sdk/session.js'
-import type { OpenOptions, ResumeOptions } from '../../sdk/session-options.js'
-import type { ApproveMode } from '../approvers.js'
-import { type GrantFlags, grantOf } from '../grant.js'
-import { openSession, resumeSession } from '../open.js'
+import { HutchError } from '../../../protocol/errors.js'
+import { Session } from '../../../sdk/session.js'
+import type { OpenOptions, ResumeOptions } from '../../../sdk/session-options.js'
+import type { ApproveMode } from '../../approvers.js'
+import { type GrantFlags, grantOf } from '../../grant.js'
+import { openSession, resumeSession } from '../../open.js'
 
 type Passed =
   'dir' | 'model' | 'harness' | 'backend' | 'include' | 'sudo' | 'template' | 'repositoryConfig' | 'personal'

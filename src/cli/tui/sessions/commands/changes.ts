@@ -1,13 +1,13 @@
-import type { Diff } from '../../../protocol/diff-api.js'
-import { inline } from '../../../protocol/plain-text.js'
-import { summarise } from '../../diff-view.js'
-import { plural } from '../../terminal.js'
-import type { Chat } from '../chat.js'
-import { pager } from '../dialogs/pager.js'
-import { Question } from '../dialogs/question.js'
-import { type PatchLine, patchRows, readGitPatch } from '../text/patch.js'
-import { wrap } from '../text/wrap.js'
-import type { SlashCommand } from './command.js'
+import type { Diff } from '../../../../protocol/diff-api.js'
+import { inline } from '../../../../protocol/plain-text.js'
+import { summarise } from '../../../diff-view.js'
+import { plural } from '../../../terminal.js'
+import type { SlashCommand } from '../../commands/command.js'
+import { patchPager } from '../../dialogs/pager.js'
+import { Question } from '../../dialogs/question.js'
+import { type PatchLine, readGitPatch } from '../../text/patch.js'
+import { wrap } from '../../text/wrap.js'
+import type { SessionChat } from '../chat.js'
 
 const leftOutOf = ({ leftOut }: Diff): string[] =>
   leftOut.map(({ path, reason }) => `Not in the diff, because ${reason}: ${inline(path)}`)
@@ -15,30 +15,23 @@ const leftOutOf = ({ leftOut }: Diff): string[] =>
 /** The id of the diff that the user last saw in full. */
 const reviewed = new WeakMap<object, string>()
 
-async function collect(chat: Chat): Promise<Diff | undefined> {
+async function collect(chat: SessionChat): Promise<Diff | undefined> {
   const diff = await chat.tasks.run('Collecting the changes', ({ signal }) => chat.session.diff({ signal }))
   if (diff.files.length > 0) return diff
   chat.transcript.say('No changes.', ...leftOutOf(diff))
   return undefined
 }
 
-function review(chat: Chat, diff: Diff): Promise<void> {
+function review(chat: SessionChat, diff: Diff): Promise<void> {
   const summary = summarise(diff).split('\n')
   const title = summary.pop() ?? ''
   const notes = [...summary, ...leftOutOf(diff)].map((text): PatchLine => ({ kind: 'note', text: text.trim() }))
   const lines = [...notes, ...readGitPatch(diff.patch)]
   reviewed.set(chat.session, diff.id)
-  return chat.dialogs.open(
-    pager({
-      title,
-      count: lines.length,
-      files: lines.flatMap(({ kind }, index) => (kind === 'file' ? [index] : [])),
-      rowsOf: (index, width) => lines.slice(index, index + 1).flatMap((line) => patchRows(line, width)),
-    }),
-  )
+  return chat.dialogs.open(patchPager(title, lines))
 }
 
-function confirm(chat: Chat, diff: Diff): Promise<'no' | 'yes' | 'diff' | undefined> {
+function confirm(chat: SessionChat, diff: Diff): Promise<'no' | 'yes' | 'diff' | undefined> {
   const lines = [...summarise(diff).split('\n'), ...leftOutOf(diff)]
   const isStale = (reviewed.get(chat.session) ?? diff.id) !== diff.id
   const question = {
@@ -57,7 +50,7 @@ function confirm(chat: Chat, diff: Diff): Promise<'no' | 'yes' | 'diff' | undefi
   return chat.dialogs.ask((close) => new Question(question, close))
 }
 
-export const diff: SlashCommand = {
+export const diff: SlashCommand<SessionChat> = {
   name: 'diff',
   summary: 'Show what has changed in the copy',
   async run(chat) {
@@ -66,7 +59,7 @@ export const diff: SlashCommand = {
   },
 }
 
-export const apply: SlashCommand = {
+export const apply: SlashCommand<SessionChat> = {
   name: 'apply',
   summary: 'Bring the changes into your folder, after asking',
   betweenTurns: true,
