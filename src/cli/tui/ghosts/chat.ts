@@ -67,7 +67,8 @@ export class GhostChat extends Chat {
       return ['Waiting for the daemon, which has gone. Enter tries to bring it back.']
     if (trouble) return [`No more news: ${trouble.message}`]
     const waiting = [...new Set(approvals.map(({ ghost }) => ghost))].filter((ghost) => ghost !== this.name)
-    const problem = this.conversation.isRunning ? undefined : this.#open?.info.problem
+    const { isRunning, queued } = this.conversation
+    const problem = !isRunning && queued.length > 0 && this.#open?.info.problem
     return [
       ...(problem ? [`It cannot work (/status): ${problem.message}`] : []),
       ...(waiting.length > 0 ? [`An approval waits (Ctrl-G): ${waiting.join(', ')}`] : []),
