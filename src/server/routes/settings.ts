@@ -4,7 +4,7 @@ import * as z from 'zod'
 import { describeCredentials, migrate, repoint } from '../../broker/credentials/uses.js'
 import { tryModel } from '../../broker/trial.js'
 import { HutchError } from '../../protocol/errors.js'
-import { variablesSchema } from '../../protocol/network-api.js'
+import { referenceSchema, variablesSchema } from '../../protocol/network-api.js'
 import { inline } from '../../protocol/plain-text.js'
 import { STORE_NAMES } from '../../protocol/references.js'
 import {
@@ -21,6 +21,9 @@ import { answersJson, answersNothing, clientSignal, type Env, jsonBody, router }
 
 const byName = z.object({ name: z.string().max(200) })
 const store = z.enum(STORE_NAMES)
+
+/** `references` are further ones, such as those in the settings of ghosts. */
+const checkSchema = z.object({ variables: variablesSchema, references: z.array(referenceSchema).default([]) })
 
 export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<Env> {
   const { credentials } = broker
@@ -78,7 +81,7 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
       path: '/credentials/checks',
       summary: 'Try to read each credential',
       middleware,
-      request: { body: jsonBody(z.object({ variables: variablesSchema })) },
+      request: { body: jsonBody(checkSchema) },
       responses: answersCredentials,
     }),
     async (c) => {
@@ -88,6 +91,8 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
           ({ message, hint }: HutchError) => `${message} ${hint}`,
         )
       const all = describeCredentials(credentials, config())
+      for (const reference of c.req.valid('json').references)
+        if (!all.some((info) => info.reference === reference)) all.push({ reference, storedAt: null, usedBy: [] })
       return c.json(
         await Promise.all(all.map(async (info) => ({ ...info, problem: await problemWith(info.reference) }))),
       )
