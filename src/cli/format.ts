@@ -1,4 +1,5 @@
 // Figures and tables, for people to read.
+import type { Spending } from '../protocol/budget-api.js'
 import { inline } from '../protocol/plain-text.js'
 import { print } from './terminal.js'
 
@@ -16,7 +17,14 @@ export function printTable(rows: string[][]): void {
 }
 
 /** Sweden writes local time in ISO order. */
-export const localTime = (iso: string): string => new Date(iso).toLocaleString('sv').slice(0, 16)
+export const localTime = (iso: string, timeZone?: string): string =>
+  new Date(iso).toLocaleString('sv', { timeZone }).slice(0, 16)
+
+/** The start of a text, for a cell of a table. */
+export function startOf(text: string, most = 60): string {
+  const line = text.trim().replace(/\s+/g, ' ')
+  return line.length > most ? `${line.slice(0, most - 1).replace(/[\ud800-\udbff]$/, '')}…` : line
+}
 
 export function sizeOf(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10))
@@ -32,9 +40,24 @@ export function spanOf(seconds: number): string {
   return `${Math.floor(whole / 3600)}h ${Math.floor(whole / 60) % 60}m`
 }
 
+/** As a flag takes it, in the largest unit that gives a whole number. */
+export function durationOf(ms: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 })
+  const [unit, size] = units.find(([, size]) => ms >= size && ms % size === 0) ?? ['ms', 1]
+  return `${ms / size}${unit}`
+}
+
 /** Such as "2 of 5", or "2" where there is no limit. */
 export const outOf = (used: number, limit: number | null, format: (amount: number) => string = String): string =>
   limit === null ? format(used) : `${format(used)} of ${format(limit)}`
+
+export function spendingRows({ budget, requests, tokens, costUsd }: Spending): string[][] {
+  return [
+    ['Requests', outOf(requests, budget.requests ?? null)],
+    ['Tokens', outOf(tokens, budget.tokens ?? null, (count) => count.toLocaleString('en'))],
+    ['Cost', `${costOf(costUsd)}${budget.costUsd === undefined ? '' : ` of ${costOf(budget.costUsd)}`}`],
+  ]
+}
 
 /** Small sums get the digits that they need. */
 export function costOf(usd: number | null | undefined): string {

@@ -6,6 +6,7 @@ import { errnoOf, exitCodeOf } from '../protocol/errors.js'
 import { declareBotCommands } from './program/bot.js'
 import { declareBrokerCommands } from './program/broker.js'
 import { declareChat } from './program/chat.js'
+import { declareGhostCommands } from './program/ghost/index.js'
 import { declareHostCommands } from './program/host.js'
 import { declareSandboxCommands } from './program/sandboxes.js'
 import { declareSessionCommands } from './program/sessions.js'
@@ -21,6 +22,7 @@ const program = new Command('hutch')
   .exitOverride()
 
 declareSessionCommands(program)
+declareGhostCommands(program)
 declareSandboxCommands(program)
 declareTemplateCommands(program)
 declareBotCommands(program)
@@ -31,7 +33,7 @@ declareChat(program, process.argv.slice(2))
 /** A reader such as `head` has seen enough. For a turn or a command, which ends with this process, that is no success. */
 function exitCodeOfClosedPipe([command, subcommand]: string[]): number {
   if (command === 'sandbox' && subcommand === 'exec') return 141
-  return command === 'run' ? 1 : 0
+  return command === 'run' || (command === 'ghost' && subcommand === 'talk') ? 1 : 0
 }
 
 process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? exitCodeOfClosedPipe(program.args) : 1))

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { HutchError } from '../protocol/errors.js'
 import { canAsk, confirm, say } from './terminal.js'
 
-const has = (program: string): boolean => spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0
+export const has = (program: string): boolean => spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0
 
 /** Installs Debian packages: directly as root, with sudo after asking, and otherwise throws with the command to run. */
 export async function installPackages(packages: string[]): Promise<void> {

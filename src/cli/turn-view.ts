@@ -2,7 +2,7 @@ import { cancelled, HutchError } from '../protocol/errors.js'
 import type { SessionEvent } from '../protocol/events.js'
 import { inline, visible } from '../protocol/plain-text.js'
 import { costOf, sizeOf } from './format.js'
-import { asTyped, paint, say, write } from './terminal.js'
+import { asTyped, paint, type Style, write } from './terminal.js'
 
 const PREVIEW_LINES = 6
 
@@ -28,8 +28,11 @@ export class TurnView {
   readonly #waiting = new Map<string, Event<'tool'>>()
   #openLine: { kind: string; stream: NodeJS.WriteStream } | undefined
 
+  /** In a log the work is a result too, and goes to stdout. */
+  constructor(private readonly work: NodeJS.WriteStream = process.stderr) {}
+
   show(event: SessionEvent): void {
-    if (event.kind !== this.#openLine?.kind) this.#endLine()
+    if (event.kind !== this.#openLine?.kind) this.endLine()
     switch (event.kind) {
       case 'text':
       case 'thinking':
@@ -42,36 +45,49 @@ export class TurnView {
         // The question about a host says all that there is to say.
         if (event.subject === 'host') break
         this.#waiting.delete(event.callId)
-        say(commandBlock(event.command, event.subject ? '●' : '$'))
+        this.#say(commandBlock(event.command, event.subject ? '●' : '$', this.work))
+        break
+      case 'verdict':
+        if (event.outcome === 'expired') this.#say(this.#paint('yellow', 'Nobody answered in time, so it is denied.'))
         break
       case 'result':
         this.#showResult(event)
         break
       case 'message':
-        say(messageBlock(event.text))
+        this.#say(messageBlock(event.text, this.work))
         break
       case 'compaction':
-        say(paint('dim', 'The conversation has been compacted.'))
+        this.#say(this.#paint('dim', 'The conversation has been compacted.'))
         break
       case 'artifact':
-        say(`${paint('cyan', '● Handed back')} ${inline(event.name)}, ${sizeOf(event.size)}`)
+        this.#say(`${this.#paint('cyan', '● Handed back')} ${inline(event.name)}, ${sizeOf(event.size)}`)
         break
       case 'notice':
-        say(paint('yellow', asTyped(event.text)))
+        this.#say(this.#paint('yellow', asTyped(event.text)))
         break
       case 'done':
-        if (event.usage.inputTokens + event.usage.outputTokens > 0) say(paint('dim', `\n${describeUsage(event)}`))
+        if (event.usage.inputTokens + event.usage.outputTokens > 0)
+          this.#say(this.#paint('dim', `\n${describeUsage(event)}`))
     }
+  }
+
+  #say(line: string): void {
+    write(this.work, `${line}\n`)
+  }
+
+  #paint(style: Style, text: string): string {
+    return paint(style, text, this.work)
   }
 
   #stream({ kind, text }: Event<'text' | 'thinking'>): void {
     if (!text) return
-    const stream = kind === 'text' ? process.stdout : process.stderr
-    write(stream, kind === 'text' ? text : paint('dim', text))
+    const stream = kind === 'text' ? process.stdout : this.work
+    write(stream, kind === 'text' ? text : this.#paint('dim', text))
     this.#openLine = text.endsWith('\n') ? undefined : { kind, stream }
   }
 
-  #endLine(): void {
+  /** For a turn that is cut off amid a line. */
+  endLine(): void {
     if (this.#openLine) write(this.#openLine.stream, '\n')
     this.#openLine = undefined
   }
@@ -79,23 +95,26 @@ export class TurnView {
   #showResult({ callId, name, output, isError }: Event<'result'>): void {
     const call = this.#waiting.get(callId)
     this.#waiting.delete(callId)
-    if (call) say(`${paint('cyan', `● ${inline(name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
+    if (call)
+      this.#say(`${this.#paint('cyan', `● ${inline(name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
     if (!isError && !/^(run_command|apply_patch|bash)$/i.test(name)) return
     const lines = output.trimEnd().split('\n')
-    if (lines.length > PREVIEW_LINES + 1) say(paint('dim', `    … ${lines.length - PREVIEW_LINES} lines`))
+    if (lines.length > PREVIEW_LINES + 1) this.#say(this.#paint('dim', `    … ${lines.length - PREVIEW_LINES} lines`))
     for (const line of lines.length > PREVIEW_LINES + 1 ? lines.slice(-PREVIEW_LINES) : lines) {
-      say(paint(isError ? 'red' : 'dim', `    ${clip(line)}`))
+      this.#say(this.#paint(isError ? 'red' : 'dim', `    ${clip(line)}`))
     }
   }
 }
 
 /** The whole command, with nothing in it able to hide or to pass for our own output. */
-export function commandBlock(command: string, mark = '$'): string {
+export function commandBlock(command: string, mark = '$', stream?: NodeJS.WriteStream): string {
   const lines = visible(command).split('\n')
-  return lines.map((line, at) => `${paint('cyan', at === 0 ? mark : '>')} ${paint('bold', line)}`).join('\n')
+  return lines
+    .map((line, at) => `${paint('cyan', at === 0 ? mark : '>', stream)} ${paint('bold', line, stream)}`)
+    .join('\n')
 }
 
-export const messageBlock = (text: string): string => commandBlock(text, '>')
+export const messageBlock = (text: string, stream?: NodeJS.WriteStream): string => commandBlock(text, '>', stream)
 
 function describeInput({ patch: _, ...input }: Record<string, unknown>): string {
   return Object.values(input)

@@ -1,3 +1,4 @@
+import { accessSync, constants } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ModelsInfo, PruneReport, SetupReport } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
@@ -18,6 +19,13 @@ export class Host {
 
   missingPackages(backend?: BackendName): Promise<string[]> {
     return this.#client.json('GET', `/setup/missing-packages${forBackend(backend)}`)
+  }
+
+  /** Whether a VM would run on hardware. Nothing if only a trial boot can tell. A host with no KVM needs no QEMU to say so. */
+  async hasHardwareVirtualisation(): Promise<boolean | undefined> {
+    if (process.platform === 'linux' && !mayOpen('/dev/kvm')) return false
+    const check = (await this.report('vm')).checks.find(({ name }) => name === 'Accelerator')
+    return check?.state === 'ok' ? !check.detail.startsWith('emulation:') : undefined
   }
 
   /** Builds all that the first sandbox would have to wait for. */
@@ -87,6 +95,15 @@ export class Host {
   /** Returns whether a daemon was running. */
   stop(): Promise<boolean> {
     return stopDaemon(this.#client.withoutStarting())
+  }
+}
+
+function mayOpen(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK | constants.W_OK)
+    return true
+  } catch {
+    return false
   }
 }
 

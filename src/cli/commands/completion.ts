@@ -18,11 +18,24 @@ end
 complete -c hutch -f -a '(__hutch)'`,
 }
 
-/** By the name of the argument that takes them. */
-const IDS: Record<string, () => Promise<{ id: string }[]>> = {
+const ghosts = async () => (await import('../../sdk/ghost/ghost.js')).Ghost
+const names = (all: { name: string }[]) => all.map(({ name }) => ({ id: name }))
+const ghostNames = async () => names(await (await ghosts()).list())
+const nameOrId = ({ id, name }: { id: string; name: string | null }) => ({ id: name?.match(/^[\w.-]+$/)?.[0] ?? id })
+
+/** By the name of the argument that takes them. `ghost` is the one that the line has named. */
+const IDS: Record<string, (ghost: string) => Promise<{ id: string }[]>> = {
   sandbox: async () => (await import('../../sdk/sandbox/sandbox.js')).Sandbox.list({ limit: 1000 }),
   session: async () => (await import('../../sdk/session.js')).Session.list(),
   key: async () => new (await import('../../sdk/host.js')).Host().listKeys(),
+  ghost: ghostNames,
+  'source-ghost': ghostNames,
+  'target-ghost': ghostNames,
+  recipients: ghostNames,
+  'removed-ghost': async () => names(await (await ghosts()).trash()),
+  'ghost-session': async (ghost) => (await (await (await ghosts()).get(ghost)).sessions.list()).map(nameOrId),
+  schedule: async (ghost) => (await (await (await ghosts()).get(ghost)).schedules.list()).map(nameOrId),
+  approval: async () => (await import('../../sdk/ghost/pending.js')).pendingApprovals(),
 }
 
 export function printScript(shell: keyof typeof SCRIPTS): void {
@@ -38,7 +51,7 @@ export async function complete(program: Command, words: string[]): Promise<void>
 async function candidates(program: Command, before: string[], typed: string): Promise<string[]> {
   let command = program
   let wantsValue: Option | undefined
-  let position = 0
+  const given: string[] = []
   for (const word of before) {
     const child = command.commands.find((one) => [one.name(), ...one.aliases()].includes(word))
     if (word === '--') return []
@@ -46,17 +59,17 @@ async function candidates(program: Command, before: string[], typed: string): Pr
     else if (word.startsWith('-'))
       wantsValue = command.options.find(({ short, long, required }) => required && [short, long].includes(word))
     else if (child) command = child
-    else position += 1
+    else given.push(word)
   }
-  if (wantsValue) return valuesOf(wantsValue, /<(\w+)>/.exec(wantsValue.flags)?.[1])
+  if (wantsValue) return valuesOf(wantsValue, /<([\w-]+)>/.exec(wantsValue.flags)?.[1], given)
   const help = command.createHelp()
   if (typed.startsWith('-')) return help.visibleOptions(command).flatMap(({ long }) => long ?? [])
   if (command.commands.length > 0) return help.visibleCommands(command).map((child) => child.name())
   const last = command.registeredArguments.at(-1)
-  const argument = command.registeredArguments[position] ?? (last?.variadic ? last : undefined)
-  return argument ? valuesOf(argument, argument.name()) : []
+  const argument = command.registeredArguments[given.length] ?? (last?.variadic ? last : undefined)
+  return argument ? valuesOf(argument, argument.name(), given) : []
 }
 
-async function valuesOf({ argChoices }: Option | Argument, name = ''): Promise<string[]> {
-  return argChoices ?? (await IDS[name]?.())?.map(({ id }) => id) ?? []
+async function valuesOf({ argChoices }: Option | Argument, name = '', [ghost = '']: string[]): Promise<string[]> {
+  return argChoices ?? (await IDS[name]?.(ghost))?.map(({ id }) => id) ?? []
 }

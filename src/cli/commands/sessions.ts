@@ -1,5 +1,5 @@
 import { Session } from '../../sdk/session.js'
-import { costOf, localTime, outOf, printTable } from '../format.js'
+import { localTime, printTable, spendingRows } from '../format.js'
 import { print, printJson, reportFailure, say } from '../terminal.js'
 
 export async function listSessions({ json, quiet }: { json?: boolean; quiet?: boolean }): Promise<void> {
@@ -24,11 +24,5 @@ export async function removeSessions(ids: string[]): Promise<void> {
 export async function showSpending(id: string, { json }: { json?: boolean }): Promise<void> {
   const spending = await Session.spending(id)
   if (json) return printJson(spending)
-  const { budget, requests, tokens, costUsd } = spending
-  printTable([
-    ['Requests', outOf(requests, budget.requests ?? null)],
-    ['Tokens', outOf(tokens, budget.tokens ?? null, (count) => count.toLocaleString('en'))],
-    ['Cost', `${costOf(costUsd)}${budget.costUsd === undefined ? '' : ` of ${costOf(budget.costUsd)}`}`],
-    ['Models', budget.models?.join(', ') ?? 'any'],
-  ])
+  printTable([...spendingRows(spending), ['Models', spending.budget.models?.join(', ') ?? 'any']])
 }

@@ -30,7 +30,7 @@ const inUnits =
 /** In milliseconds. A bare number is seconds. */
 export const duration = inUnits(
   { '': 1000, ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 },
-  '90, 90s, 10m or 2h',
+  '90, 90s, 10m, 2h or 7d',
 )
 
 /** In MiB. */
@@ -65,10 +65,10 @@ export const allow = (): Option =>
     'let it reach host, *.host, host:port, npm, pypi, apt or public; may be repeated',
   ).argParser(words)
 
-export const secret = (): Option =>
+export const secret = (source = 'variable or stored credential'): Option =>
   new Option(
     '--secret <NAME=hosts>',
-    'put your variable or stored credential NAME into its requests to those hosts; may be repeated',
+    `put your ${source} NAME into its requests to those hosts; may be repeated`,
   ).argParser((text, earlier: Record<string, string[]> = {}) => {
     const [, name, hosts] = /^(\w+)=(.+)$/.exec(text.trim()) ?? []
     if (name && hosts) return { ...earlier, [name]: words(hosts, earlier[name]) }
@@ -83,6 +83,11 @@ export function dollars(text: string): number {
 }
 
 export const count = inUnits({ '': 1, k: 1000, m: 1_000_000 }, '500000, 500k or 2m')
+
+export const readOnly = (): Option => new Option('--read-only', 'let it look, and change nothing')
+
+export const expires = (): Option =>
+  new Option('--expires <time>', 'how long it lasts, such as 12h or 30d (default: for ever)').argParser(duration)
 
 export const dir = (): Option => new Option('--dir <folder>', 'the project (default: this folder)')
 

@@ -1,5 +1,5 @@
 import { Argument, type Command, InvalidArgumentError } from 'commander'
-import { backend, between, json, port, size } from './flags.js'
+import { backend, between, expires, json, port, readOnly, size } from './flags.js'
 
 const keys = () => import('../commands/keys.js')
 const projects = () => import('../commands/projects.js')
@@ -34,6 +34,9 @@ export function declareHostCommands(program: Command): void {
     .description('make a key, and print it for the only time')
     .option('--project <name>', 'whose it is (default: default)')
     .option('--name <text>', 'a label')
+    .option('--ghost <ghost>', 'let it reach this ghost and nothing else')
+    .addOption(readOnly())
+    .addOption(expires())
     .addOption(json())
     .action(async (flags) => (await keys()).createKey(flags))
   key

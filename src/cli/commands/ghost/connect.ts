@@ -1,0 +1,12 @@
+import { Ghost } from '../../../sdk/ghost/ghost.js'
+import { showProgress } from '../../terminal.js'
+
+export interface Flags {
+  json?: boolean
+}
+
+export const connect = (name: string): Promise<Ghost> => Ghost.get(name, { onProgress: showProgress })
+
+export const isLocal = (): boolean => !process.env.HUTCH_URL?.trim()
+
+export const notify = (text: string): void => showProgress({ level: 'notice', text })
