@@ -7,6 +7,8 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { DaemonInfo } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import { buildOf, cacheFolder, type DaemonEntry, type Environment, EXIT_ALREADY_RUNNING } from '../protocol/home.js'
+import { startService } from './service/platform.js'
+import { isInherited } from './service/variables.js'
 
 /** The part of a client that is needed here. It must not start a daemon itself. */
 interface Contact {
@@ -16,26 +18,20 @@ interface Contact {
 
 const ENTRY = fileURLToPath(new URL('daemon.js', import.meta.url))
 const PATIENCE_MS = 90_000
+const SERVICE_MS = 15_000
 const MAX_LOG_BYTES = 1024 * 1024
-
-/** A daemon serves every client, so it inherits nothing else from the one that starts it. Least of all its keys. */
-const INHERITED = new RegExp(
-  `^(${[
-    'PATH|HOME|USER|LOGNAME|TMPDIR|XDG_CONFIG_HOME',
-    // The keystore.
-    'DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR',
-    // How this host reaches the internet, and its packages.
-    '(https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(CURL|REQUESTS)_CA_BUNDLE',
-    'HUTCH_DEBIAN_MIRROR|npm_config_(registry|userconfig|globalconfig)|PIP_(CONFIG_FILE|(EXTRA_)?INDEX_URL|TRUSTED_HOST)',
-  ].join('|')})$`,
-  'i',
-)
 
 /** Resolves when a daemon answers. Any number of clients may do this at once: one daemon wins the home's lock. */
 export async function ensureDaemon(contact: Contact, env: Environment): Promise<void> {
   const running = await askDaemon(contact)
   if (running && !(running.idle && isOutdated(running))) return
   if (running) await stopDaemon(contact)
+
+  // A daemon of this client's would keep the service out. But a broken service must not lock its owner out.
+  if (await startService(env)) {
+    for (const start = Date.now(); Date.now() - start < SERVICE_MS; await sleep(15))
+      if (await askDaemon(contact)) return
+  }
 
   let exitCode: number | null | undefined = EXIT_ALREADY_RUNNING
   for (const start = Date.now(); Date.now() - start < PATIENCE_MS; await sleep(15)) {
@@ -82,7 +78,7 @@ function launch(home: string, env: Environment, onExit: (code: number | null) =>
   const path = logPath(home)
   if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES) renameSync(path, `${path}.old`)
   const log = openSync(path, 'a', 0o600)
-  const inherited = Object.entries({ ...process.env, ...env }).filter(([name]) => INHERITED.test(name))
+  const inherited = Object.entries({ ...process.env, ...env }).filter(([name]) => isInherited(name))
   spawn(process.execPath, [ENTRY], {
     cwd: '/',
     env: { ...Object.fromEntries(inherited), HUTCH_HOME: home, HUTCH_CACHE: cacheFolder(env) },

@@ -19,6 +19,7 @@ export function declareHostCommands(program: Command): void {
     .command('serve')
     .description('run the daemon in the foreground, with a TCP port for clients that have a key')
     .option('--port <port>', 'where to listen; 0 takes any that is free', between(0, 65_535), 4882)
+    .option('--no-port', 'only for the clients on this machine, as a service does')
     .option('--host <address>', 'where to listen', '127.0.0.1')
     .option('--tls-cert <file>', 'a certificate chain, in PEM')
     .option('--tls-key <file>', 'its private key, in PEM')
@@ -27,6 +28,8 @@ export function declareHostCommands(program: Command): void {
     .option('--allow-client-urls', "off loopback, call providers at clients' own base URLs too")
     .option('--allow-private-hosts', "off loopback, let clients' rules name this host's loopback and network too")
     .action(async (flags) => (await import('../commands/serve.js')).serve(flags))
+
+  declareService(program.command('service').description('keep the daemon and the bot running after logout and reboot'))
 
   const key = program.command('keys').description('manage the keys of remote clients')
   key
@@ -111,4 +114,28 @@ export function declareHostCommands(program: Command): void {
     .command('__complete', { hidden: true })
     .argument('<words...>')
     .action(async (words) => (await completion()).complete(program, words))
+}
+
+function declareService(parent: Command): void {
+  const service = () => import('../commands/service.js')
+  parent
+    .command('install')
+    .description('check the credentials, then write and start a systemd user unit or a launchd agent for each')
+    .option('--port <port>', 'listen on this port of 127.0.0.1 too, for clients that have a key', port)
+    .option('--bot', 'run "hutch bot" too (default: if it has a token)')
+    .option('--no-bot', 'do not')
+    .option('--force', 'even if a credential would fail there, or the restart cuts work short')
+    .option('--dry-run', 'print the files, and change nothing')
+    .addOption(json())
+    .action(async (flags) => (await service()).install(flags))
+  parent
+    .command('uninstall')
+    .description('stop them and delete their files')
+    .addOption(json())
+    .action(async (flags) => (await service()).uninstall(flags))
+  parent
+    .command('status')
+    .description('show whether they run, and whether their credentials can be read')
+    .addOption(json())
+    .action(async (flags) => (await service()).status(flags))
 }
