@@ -28,9 +28,11 @@ export async function talk(name: string | undefined, given: string | undefined, 
   say(`Follow  ${PROGRAM} ghost logs ${ghost.name} --follow`)
 }
 
-async function chat(_name: string | undefined, flags: TalkFlags): Promise<void> {
+async function chat(name: string | undefined, flags: TalkFlags): Promise<void> {
   const [flag] = Object.keys(flags)
   if (flag) throw new HutchError('invalid_argument', `--${flag} needs a message.`, NO_MESSAGE)
+  if (process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== 'dumb')
+    return (await import('../../tui/ghosts/start.js')).startGhostChat(name)
   throw new HutchError('invalid_argument', 'There is no terminal to chat on.', NO_MESSAGE)
 }
 
