@@ -46,6 +46,8 @@ export const checkSchema = z.object({
   state: z.enum(['ok', 'pending', 'failed']),
   detail: z.string(),
   hint: z.string().optional(),
+  /** Of the accelerator, once it has been chosen. */
+  isHardware: z.boolean().optional(),
 })
 export type Check = z.output<typeof checkSchema>
 

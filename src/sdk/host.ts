@@ -24,8 +24,7 @@ export class Host {
   /** Whether a VM would run on hardware. Nothing if only a trial boot can tell. A host with no KVM needs no QEMU to say so. */
   async hasHardwareVirtualisation(): Promise<boolean | undefined> {
     if (process.platform === 'linux' && !mayOpen('/dev/kvm')) return false
-    const check = (await this.report('vm')).checks.find(({ name }) => name === 'Accelerator')
-    return check?.state === 'ok' ? !check.detail.startsWith('emulation:') : undefined
+    return (await this.report('vm')).checks.find(({ isHardware }) => isHardware !== undefined)?.isHardware
   }
 
   /** Builds all that the first sandbox would have to wait for. */

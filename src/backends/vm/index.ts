@@ -72,7 +72,12 @@ export class VmBackend implements Backend {
       { name: 'QEMU', state: 'ok', detail: qemu.version },
       { name: 'Confinement', ...confinement },
       choice
-        ? { name: 'Accelerator', state: 'ok', detail: `${ACCELERATOR_NAMES[choice.accelerator]}: ${choice.reason}` }
+        ? {
+            name: 'Accelerator',
+            state: 'ok',
+            detail: `${ACCELERATOR_NAMES[choice.accelerator]}: ${choice.reason}`,
+            isHardware: choice.accelerator !== 'emulation',
+          }
         : { name: 'Accelerator', state: 'pending', detail: 'chosen by a trial boot on first use' },
     ]
   }
