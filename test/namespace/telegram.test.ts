@@ -145,6 +145,19 @@ test('photos and files go both ways', async () => {
   ])
 })
 
+test('an album is one message, also if it comes in two polls', async () => {
+  const since = watch()
+  const item = (file_name: string) => ({ media_group_id: '1', document: { ...api.upload(randomBytes(9)), file_name } })
+  const before = api.calls.length
+  api.write(OWNER, item(`${'я'.repeat(200)}.txt`))
+  await soon(() => api.calls.length).toBeGreaterThan(before)
+  await ask({ ...item('b.txt'), caption: provider.script({ text: 'Both.' }) })
+  expect([textsOf(since()), (await (await Ghost.get('ada', sdk)).messages.list()).at(-1).attachments]).toEqual([
+    ['Both.'],
+    [`${'я'.repeat(123)}.txt`, 'b.txt'],
+  ])
+})
+
 test('an approval has buttons, which go when any channel has answered', async () => {
   await (await Ghost.get('ada', sdk)).configure({ commands: { allow: [] } })
   const long = `echo ${'x'.repeat(5000)} end`

@@ -10,7 +10,8 @@ import { untilAnswered } from '../patience.js'
 import type { About } from '../state/posts.js'
 import type { UpdateRecord } from '../state/state.js'
 import { note, wordsOf } from '../text/contents.js'
-import { download, fileOf } from './files.js'
+import type { Album } from './album.js'
+import { downloadAll, fileOf } from './files.js'
 import type { Lanes } from './lanes.js'
 
 /** About 4 s of them. */
@@ -20,6 +21,7 @@ export class Exchange {
   readonly chat: number
   /** Whether an earlier run of the bot was cut off in the middle of it. */
   readonly isRepeat: boolean
+  readonly #updateId: number
   readonly #key: string
   #later: Promise<void> | undefined
 
@@ -27,12 +29,16 @@ export class Exchange {
     readonly context: Context,
     private readonly outbox: Outbox,
     private readonly lanes: Lanes,
-    private readonly updateId: number,
-    readonly message: Message,
+    private readonly album: Album,
   ) {
-    this.chat = message.chat.id
-    this.isRepeat = context.state.updates.get(updateId) !== undefined
-    this.#key = `telegram:${context.state.identity.get()?.id}:${updateId}`
+    this.chat = album.message.chat.id
+    this.#updateId = album.updateIds[0]
+    this.isRepeat = context.state.updates.get(this.#updateId) !== undefined
+    this.#key = `telegram:${context.state.identity.get()?.id}:${this.#updateId}`
+  }
+
+  get message(): Message {
+    return this.album.message
   }
 
   /** Does `work` after the chat's earlier messages. Resolves when all is done, or the user has been told why not. */
@@ -65,7 +71,7 @@ export class Exchange {
 
   /** Comes before what must not be done twice. It throws if an earlier run of the bot got this far. */
   begin(): void {
-    if (this.context.state.updates.get(this.updateId)?.stage === 'begun') {
+    if (this.context.state.updates.get(this.#updateId)?.stage === 'begun') {
       const message = `The bot was restarted during ${this.message.text?.split(/\s/)[0]}, which may or may not have been done.`
       throw new HutchError('cancelled', message, 'See /status, and send it again if need be.')
     }
@@ -77,7 +83,7 @@ export class Exchange {
     const { state, daemon } = this.context
     const known =
       named.toLowerCase() ||
-      (state.updates.get(this.updateId)?.ghost ?? this.repliedTo.ghost ?? state.users.get(this.chat)?.ghost)
+      (state.updates.get(this.#updateId)?.ghost ?? this.repliedTo.ghost ?? state.users.get(this.chat)?.ghost)
     if (known) return known
     const [only, ...others] = (await this.patiently(() => Ghost.list(daemon))).map(({ name }) => name)
     if (!only) throw new HutchError('not_found', 'There is no ghost yet.', 'Make one with /spawn NAME.')
@@ -96,15 +102,15 @@ export class Exchange {
     return id ? this.context.state.posts.about(this.chat, id) : {}
   }
 
-  /** Gives the ghost a message, with this one's file, and has its reply relayed. */
+  /** Gives the ghost a message, with this one's files, and has its reply relayed. */
   tell(ghost: string, text: string): void {
     const { state, daemon, fail } = this.context
-    const file = fileOf(this.message)
-    if (!file && !text.trim())
+    const files = this.album.messages.flatMap((message) => fileOf(message) ?? [])
+    if (files.length === 0 && !text.trim())
       throw new HutchError('unsupported', 'A ghost cannot read this kind of message.', 'Send text, a photo or a file.')
     this.later(ghost, async () => {
-      const options = { attachments: file ? [await download(this.context, file)] : [], idempotencyKey: this.#key }
-      const words = text.trim() ? text : `Here is ${file?.name}.`
+      const options = { attachments: await downloadAll(this.context, files), idempotencyKey: this.#key }
+      const words = text.trim() ? text : `Here is ${files.map(({ name }) => name).join(', ')}.`
       const { id } = await this.patiently(async () => (await Ghost.get(ghost, daemon)).send(words, options))
       const awaited = { id, ghost, chat: this.chat }
       state.atomically(() => {
@@ -142,7 +148,10 @@ export class Exchange {
   }
 
   #record(change: Partial<UpdateRecord>): void {
-    const { updates } = this.context.state
-    updates.set(this.updateId, { id: this.updateId, time: Date.now(), ...updates.get(this.updateId), ...change })
+    const { state } = this.context
+    state.atomically(() => {
+      for (const id of this.album.updateIds)
+        state.updates.set(id, { id, time: Date.now(), ...state.updates.get(id), ...change })
+    })
   }
 }

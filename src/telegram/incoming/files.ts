@@ -5,11 +5,11 @@ import type { Attachment } from '../../sdk/attachments.js'
 import type { Context } from '../context.js'
 import { backOffMs, pause } from '../patience.js'
 import { isRefusal, TelegramError } from '../telegram.js'
-import { startOf } from '../text/parts.js'
 
 /** Telegram lets a bot download no more, and a ghost takes no more. */
 const MAX_BYTES = 20 * 2 ** 20
 const MAX_IMAGE_BYTES = 3.75 * 2 ** 20
+const MAX_NAME_BYTES = 250
 const MAX_TRIES = 6
 
 export interface SentFile {
@@ -30,11 +30,24 @@ export function fileOf(message: Message): SentFile | undefined {
     [voice, 'voice-#.ogg'],
   ]
   const [file, unnamed = ''] = kinds.find(([one]) => one) ?? []
-  const given = startOf(file?.file_name?.replace(/[\p{Cc}/]/gu, '_').replace(/^\.*$/, '') ?? '', 255)
+  const given = shortened(file?.file_name?.replace(/[\p{Cc}/]/gu, '_').replace(/^\.*$/, '') ?? '')
   return file && { ...file, name: given || unnamed.replace('#', `${message.message_id}`) }
 }
 
-export async function download({ telegram, signal }: Context, file: SentFile): Promise<Attachment> {
+/** It loses its middle, since its end says what kind of file it is. */
+function shortened(name: string): string {
+  const characters = [...name]
+  while (Buffer.byteLength(characters.join('')) > MAX_NAME_BYTES) characters.splice(characters.length >> 1, 1)
+  return characters.join('')
+}
+
+export async function downloadAll(context: Context, files: SentFile[]): Promise<Attachment[]> {
+  if (files.length > 1 && files.reduce((sum, { file_size = 0 }) => sum + file_size, 0) > MAX_BYTES)
+    throw new HutchError('limit_exceeded', 'Together these files are over 20 MB.', 'Send fewer at a time.')
+  return Promise.all(files.map((file) => download(context, file)))
+}
+
+async function download({ telegram, signal }: Context, file: SentFile): Promise<Attachment> {
   if ((file.file_size ?? 0) > MAX_BYTES)
     throw new HutchError('limit_exceeded', `${file.name} is over 20 MB, which is the most that a bot can fetch.`, '')
   for (let tries = 1; ; tries++) {

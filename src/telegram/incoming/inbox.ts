@@ -5,6 +5,7 @@ import type { Context } from '../context.js'
 import type { Approvals } from '../outgoing/approvals.js'
 import type { Outbox } from '../outgoing/outbox.js'
 import { redeem } from '../pairing.js'
+import { Album } from './album.js'
 import { COMMANDS, help } from './commands.js'
 import { Exchange } from './exchange.js'
 import { Lanes } from './lanes.js'
@@ -16,6 +17,8 @@ interface Invocation {
 
 export class Inbox {
   readonly #lanes = new Lanes()
+  /** The latest of each chat. */
+  readonly #albums = new Map<number, { album: Album; done: Promise<void> }>()
 
   constructor(
     private readonly context: Context,
@@ -35,9 +38,7 @@ export class Inbox {
     if (!state.users.get(from.id) || state.updates.get(id)?.stage === 'done') return
     this.outbox.resume(chat.id)
     if (query) await this.approvals.press(query)
-    if (!message) return
-    const exchange = new Exchange(this.context, this.outbox, this.#lanes, id, message)
-    await exchange.run(() => (invocation ? obey(exchange, invocation) : pass(exchange)))
+    if (message) await this.#answer(id, message)
   }
 
   /** The menu is set for each chat, so that a stranger does not see it. The commands work without it. */
@@ -46,6 +47,20 @@ export class Inbox {
     this.context.telegram
       .call((api) => api.setMyCommands(commands, { scope: { type: 'chat', chat_id: chat } }))
       .catch(() => {})
+  }
+
+  #answer(updateId: number, message: Message): Promise<void> {
+    const latest = this.#albums.get(message.chat.id)
+    if (latest?.album.add(updateId, message)) return latest.done
+    const album = new Album(updateId, message)
+    const exchange = new Exchange(this.context, this.outbox, this.#lanes, album)
+    const done = exchange.run(async () => {
+      await album.close(this.context.signal)
+      const invocation = invocationOf(album.message)
+      await (invocation ? obey(exchange, invocation) : pass(exchange))
+    })
+    if (message.media_group_id) this.#albums.set(message.chat.id, { album, done })
+    return done
   }
 
   #pair({ id, first_name, last_name = '', username }: User, code: string): void {
