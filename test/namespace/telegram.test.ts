@@ -241,13 +241,28 @@ test('it catches up on results and mail, backs off at a 409, and puts a reply in
 
   const text = provider.script({ text: 'Noted.' })
   const answers = await ask({ text, reply_to_message: { message_id: since()[2].id } })
-  expect(textsOf(answers)).toEqual(['Sent to ada as mail.'])
+  expect(textsOf(answers)).toEqual(['Sent to ada as mail.', 'Noted.'])
   const mailbox = new Mailbox(sdk)
   expect(await mailbox.thread((await mailbox.list())[0].id)).toMatchObject([
     { from: 'ada', unreadBy: [] },
     { from: 'owner', to: ['ada'], body: text },
   ])
-  await soon(async () => (await ghost.messages.list()).at(-1)).toMatchObject({ source: 'mail', state: 'completed' })
+})
+
+test('a reply to a mail that joins a running turn does not double what the ghost says', async () => {
+  const ghost = await Ghost.get('ada', sdk)
+  await ghost.configure({ commands: { allow: [] } })
+  const reply_to_message = { message_id: api.messages.find(({ text }) => text?.startsWith('Mail from')).id }
+  const since = watch()
+  api.write(OWNER, provider.script({ text: 'Busy.', ...shell('true') }))
+  const question = await asked()
+  api.write(OWNER, { text: provider.script({ text: 'Steered.' }), reply_to_message })
+  await soon(() => textsOf(since())).toContain('Sent to ada as mail.')
+  api.press(OWNER, question, 'once')
+  await idle()
+  expect((await ghost.messages.list()).at(-1).steered).toBe(true)
+  expect(textsOf(since()).filter((text) => !/asks to|as mail/.test(text))).toEqual(['Busy.', 'Steered.'])
+  await ghost.configure({ commands: null })
 })
 
 test('a 429 is waited out across a restart, shows in the status, and the reply comes once', async () => {

@@ -58,6 +58,12 @@ export class Service {
       text: this.init.render({ role, argv: [process.execPath, CLI, ...args[role]], variables }),
     }))
     const notices = cut.map((name) => `$${name} holds a login, which is left out of the service's files.`)
+    if (bot && this.env.TELEGRAM_API_ROOT?.trim())
+      notices.push(
+        'The service has no $TELEGRAM_API_ROOT. Its bot uses the root that "hutch bot --api-root URL" has stored, or else Telegram\'s own.',
+      )
+    if (bot && this.env.HUTCH_URL?.trim())
+      notices.push("The service has no $HUTCH_URL, so its bot uses this machine's ghosts.")
     return { files, problems: await this.#problems(bot), notices }
   }
 

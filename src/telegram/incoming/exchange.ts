@@ -8,7 +8,7 @@ import type { Outbox } from '../outgoing/outbox.js'
 import { Reply } from '../outgoing/reply.js'
 import { untilAnswered } from '../patience.js'
 import type { About } from '../state/posts.js'
-import type { UpdateRecord } from '../state/state.js'
+import type { Awaited, UpdateRecord } from '../state/state.js'
 import { note, wordsOf } from '../text/contents.js'
 import type { Album } from './album.js'
 import { downloadAll, fileOf } from './files.js'
@@ -104,7 +104,7 @@ export class Exchange {
 
   /** Gives the ghost a message, with this one's files, and has its reply relayed. */
   tell(ghost: string, text: string): void {
-    const { state, daemon, fail } = this.context
+    const { daemon } = this.context
     const files = this.album.messages.flatMap((message) => fileOf(message) ?? [])
     if (files.length === 0 && !text.trim())
       throw new HutchError('unsupported', 'A ghost cannot read this kind of message.', 'Send text, a photo or a file.')
@@ -112,30 +112,31 @@ export class Exchange {
       const options = { attachments: await downloadAll(this.context, files), idempotencyKey: this.#key }
       const words = text.trim() ? text : `Here is ${files.map(({ name }) => name).join(', ')}.`
       const { id } = await this.patiently(async () => (await Ghost.get(ghost, daemon)).send(words, options))
-      const awaited = { id, ghost, chat: this.chat }
-      state.atomically(() => {
-        state.awaited.set(id, awaited)
-        this.#record({ stage: 'done' })
-      })
-      new Reply(this.context, this.outbox, awaited).relay().catch(fail)
+      this.#relay({ id, ghost, chat: this.chat })
     })
   }
 
-  /** It is urgent, so that the ghost wakes for it as it does for any other message. */
-  answerMail(ghost: string, mailId: string, text: string): void {
-    const mailbox = new Mailbox(this.context.daemon)
+  /** It is urgent, so that the ghost wakes for it as it does for any other message. Its turn is relayed too. */
+  answerMail(name: string, mailId: string, text: string): void {
+    const { daemon } = this.context
+    const mailbox = new Mailbox(daemon)
     const body = text.trim()
     let { isRepeat } = this
-    this.later(ghost, async () => {
-      await this.patiently(async () => {
+    this.later(name, async () => {
+      const { id } = await this.patiently(async () => {
         // Mail has no idempotency key, so a second try looks for the first.
         const thread = isRepeat ? await mailbox.thread(mailId) : []
         const since = thread.slice(thread.findIndex(({ id }) => id === mailId) + 1)
         isRepeat = true
-        if (!since.some((mail) => mail.from === 'owner' && mail.body === body))
-          await mailbox.send({ replyTo: mailId, body, urgent: true })
+        const sent = since.find((mail) => mail.from === 'owner' && mail.body === body)
+        return sent ?? mailbox.send({ to: name, replyTo: mailId, body, urgent: true })
       })
-      this.say(`Sent to ${ghost} as mail.`)
+      const messages = await this.patiently(async () => (await Ghost.get(name, daemon)).messages.list())
+      // Only its first line says which mail a message is.
+      const message = messages.find(({ source, text }) => source === 'mail' && text.split('\n')[0]?.includes(id))
+      if (!message) return this.say(`Sent to ${name} as mail. It cannot take a turn now: see /status ${name}.`)
+      this.say(`Sent to ${name} as mail.`)
+      this.#relay({ id: message.id, ghost: name, chat: this.chat, isMail: true })
     })
   }
 
@@ -145,6 +146,15 @@ export class Exchange {
       if (failures === FAILURES_BEFORE_TELLING)
         this.say('The daemon does not answer. This waits until it does.', 'away')
     })
+  }
+
+  #relay(awaited: Awaited): void {
+    const { state, fail } = this.context
+    state.atomically(() => {
+      state.awaited.set(awaited.id, awaited)
+      this.#record({ stage: 'done' })
+    })
+    new Reply(this.context, this.outbox, awaited).relay().catch(fail)
   }
 
   #record(change: Partial<UpdateRecord>): void {

@@ -18,6 +18,8 @@ const CATCH_UP = { runs: 100, mail: 500 }
 const WATCH_MS = 2000
 
 export class NewsRelay {
+  #hasGhostKey: boolean | undefined
+
   constructor(
     private readonly context: Context,
     private readonly outbox: Outbox,
@@ -62,7 +64,7 @@ export class NewsRelay {
     if (news.type === 'approval') this.approvals.open(news.approval)
     else if (news.type === 'approval.closed') this.approvals.close(news.id, news.outcome)
     else if (news.type === 'message' && news.message.state !== 'running') this.approvals.withdrawAllOf(news.message.id)
-    else if (news.type === 'mail') this.#postMail(news.mail)
+    else if (news.type === 'mail') await this.#postMail(news.mail)
     else if (news.type === 'run') await this.#postRun(news.run)
     else if (news.type === 'state') await this.#catchUp(news)
   }
@@ -77,8 +79,9 @@ export class NewsRelay {
         .catch(unlessGone)
       for (const run of runs?.reverse() ?? []) await this.#postRun(run)
     }
-    const unread = await new Mailbox(daemon).list({ unread: true, limit: CATCH_UP.mail })
-    for (const mail of unread.reverse()) this.#postMail(mail)
+    const which = (await this.#isGhost()) ? { sent: true } : { unread: true }
+    const unread = await new Mailbox(daemon).list({ ...which, limit: CATCH_UP.mail })
+    for (const mail of unread.reverse()) await this.#postMail(mail)
   }
 
   async #postRun({
@@ -108,12 +111,25 @@ export class NewsRelay {
     })
   }
 
-  #postMail({ id, from, subject, body, urgent, unreadBy, sentAt }: Mail): void {
+  async #postMail({ id, from, subject, body, urgent, unreadBy, sentAt }: Mail): Promise<void> {
     if (!unreadBy.includes('owner')) return
     const heading = `${urgent ? 'Urgent mail' : 'Mail'} from ${from}: ${subject}`
-    const about = { mailId: id, ...(!['hutch', 'owner'].includes(from) && { ghost: from }) }
+    // With a ghost's key, a mark or an answer would be that ghost's own.
+    const about = {
+      ...(!(await this.#isGhost()) && { mailId: id }),
+      ...(!['hutch', 'owner'].includes(from) && { ghost: from }),
+    }
     for (const chat of this.#owed(`mail:${id}`, sentAt))
       this.outbox.putProse(chat, `mail:${id}`, { heading, text: body }, about)
+  }
+
+  /** Whether the bot's key is a ghost's, which is the only kind that may not look into the trash. */
+  async #isGhost(): Promise<boolean> {
+    this.#hasGhostKey ??= await Ghost.trash(this.context.daemon).then(
+      () => false,
+      (error) => HutchError.from(error).code === 'permission_denied' || Promise.reject(error),
+    )
+    return this.#hasGhostKey
   }
 
   /** The chats that were paired at `time`, and do not have the post. */

@@ -3,6 +3,7 @@ import { HutchError } from '../../protocol/errors.js'
 import type { SessionEvent } from '../../protocol/events.js'
 import type { GhostMessage } from '../../protocol/ghosts/ghost-api.js'
 import { Ghost } from '../../sdk/ghost/ghost.js'
+import type { GhostMessages } from '../../sdk/ghost/messages.js'
 import type { Context } from '../context.js'
 import { isDaemonAway, pause, untilAnswered } from '../patience.js'
 import type { Awaited } from '../state/state.js'
@@ -36,7 +37,7 @@ export class Reply {
     type()
     try {
       const message = await untilAnswered(() => this.#follow(), signal)
-      state.atomically(() => this.#finish(message))
+      if (message) state.atomically(() => this.#finish(message))
     } catch (error) {
       if (signal.aborted) return
       this.#say('end', `The reply of ${ghost} cannot be had. ${wordsOf(HutchError.from(error))}`)
@@ -46,14 +47,18 @@ export class Reply {
     state.awaited.delete(id)
   }
 
-  async #follow(): Promise<GhostMessage> {
+  /** Nothing, if the chat hears of its turn in another way. */
+  async #follow(): Promise<GhostMessage | undefined> {
     const { daemon, signal } = this.context
     const { messages } = await Ghost.get(this.awaited.ghost, daemon)
     for (let wasOver = false; ; ) {
       ;[this.#text, this.#posts, this.#isAsking] = ['', 0, false]
       let ending: string | undefined
+      let mayHaveJoined = this.awaited.isMail
       try {
         for await (const event of messages.follow(this.awaited.id)) {
+          if (mayHaveJoined && (await this.#sharesReply(messages))) return undefined
+          mayHaveJoined = false
           if (event.kind === 'done') ending = event.reason
           else this.#hear(event)
         }
@@ -68,6 +73,20 @@ export class Reply {
       if (!wasOver) await pause(500, signal)
       signal.throwIfAborted()
     }
+  }
+
+  /** Whether it has joined the turn of a schedule, or of a message whose reply this chat gets. */
+  async #sharesReply(messages: GhostMessages): Promise<boolean> {
+    const { awaited, posts } = this.context.state
+    const { chat } = this.awaited
+    const own = await messages.get(this.awaited.id)
+    const earlier = own.steered ? await messages.list({ before: own.id }) : []
+    return earlier
+      .filter(({ sessionId, turn }) => sessionId === own.sessionId && turn === own.turn)
+      .some(
+        ({ id, source }) =>
+          source === 'schedule' || awaited.get(id)?.chat === chat || posts.has(chat, this.#key(0, id)),
+      )
   }
 
   #hear(event: SessionEvent): void {
@@ -100,7 +119,9 @@ export class Reply {
     this.outbox.putArtifacts(chat, message)
     if (message.state === 'cancelled') this.#say('end', `${ghost} was stopped.`)
     else if (message.error) this.#say('end', `${ghost} failed. ${wordsOf(message.error)}`)
-    else if (this.#posts + message.artifacts.length === 0) this.#say('end', `${ghost} is done, and said nothing.`)
+    // It may have answered by mail.
+    else if (this.#posts + message.artifacts.length === 0 && !this.awaited.isMail)
+      this.#say('end', `${ghost} is done, and said nothing.`)
   }
 
   #say(name: string, text: string): void {
@@ -114,7 +135,7 @@ export class Reply {
     return this.context.state.users.get(chat)?.ghost === ghost ? undefined : ghost
   }
 
-  #key(name: string | number): string {
-    return `reply:${this.awaited.id}:${name}`
+  #key(name: string | number, messageId = this.awaited.id): string {
+    return `reply:${messageId}:${name}`
   }
 }

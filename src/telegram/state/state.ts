@@ -41,6 +41,8 @@ export interface Awaited {
   id: string
   ghost: string
   chat: number
+  /** An urgent mail, which may join the turn of another message. */
+  isMail?: boolean
 }
 
 export interface Polling {

@@ -1,16 +1,21 @@
 import { HutchError } from '../../../protocol/errors.js'
 import type { Mail } from '../../../protocol/ghosts/mail-api.js'
 import { inline, visible } from '../../../protocol/plain-text.js'
+import { Ghost } from '../../../sdk/ghost/ghost.js'
 import { Mailbox, type MailDraft, type MailFilter } from '../../../sdk/ghost/mailbox.js'
 import { localTime, printTable, startOf } from '../../format.js'
 import { paint, print, printJson, say } from '../../terminal.js'
 import { textOrStdin } from '../../text-input.js'
-import type { Flags } from './connect.js'
+import { type Flags, notify } from './connect.js'
 
 const INBOX_SIZE = 500
 
 export async function send(draft: MailDraft, { urgent, json }: Flags & { urgent?: boolean }): Promise<void> {
   const mail = await new Mailbox().send({ ...draft, body: await textOrStdin(draft.body), urgent })
+  // It is sent, so a failure to look must not seem one to send.
+  for (const { name, state } of await Ghost.list().catch(() => []))
+    if (state === 'killed' && mail.to.includes(name))
+      notify(`${name} has been killed, and reads no mail until "hutch ghost wake ${name}".`)
   if (json) return printJson(mail)
   print(mail.id)
   const waits = !urgent && mail.to.some((address) => address !== 'owner')

@@ -106,7 +106,11 @@ function plus(old: unknown, value: unknown): unknown {
 function less(old: unknown, item: string, name: string): unknown {
   const items = Array.isArray(old) ? old : isTable(old) ? Object.keys(old) : []
   if (!items.includes(item))
-    throw new HutchError('not_found', `--${name} has no "${inline(item)}".`, '"hutch ghost show" has its settings.')
+    throw new HutchError(
+      'not_found',
+      `--${name} has no "${inline(item)}".`,
+      '"hutch ghost show NAME" has its settings.',
+    )
   return isTable(old) ? withPart(old, item, () => undefined) : items.filter((one) => one !== item)
 }
 
