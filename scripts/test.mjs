@@ -29,24 +29,17 @@ await setUp(async () => {
 
   await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 
-  // Debian has no Vault.
+  // Debian has no Vault, and no Node as new as E2B's client wants.
   const tools = join(ROOT, 'node_modules/.cache/conda')
-  if (!existsSync(`${tools}/bin/vault`) && spawnSync('vault', ['-version']).error) {
-    if (spawnSync('micromamba', ['--version']).error)
-      fail('The tests need HashiCorp Vault on the PATH, or micromamba to fetch it.')
-    step(
-      'Installing Vault',
-      'micromamba',
-      'create',
-      '-qy',
-      '-p',
-      tools,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      'vault',
-    )
-  }
+  const lacks = [
+    ...(existsSync(`${tools}/bin/vault`) || !spawnSync('vault', ['-version']).error ? [] : ['vault']),
+    ...(existsSync(`${tools}/bin/node`) || Number.parseInt(process.versions.node, 10) >= 24 ? [] : ['nodejs=24']),
+  ]
+  if (lacks.length === 0) return
+  if (spawnSync('micromamba', ['--version']).error)
+    fail('The tests need HashiCorp Vault on the PATH and Node 24, or micromamba to fetch them.')
+  const from = ['-qy', '-p', tools, '--override-channels', '-c', 'conda-forge']
+  step(`Installing ${lacks.join(' and ')}`, 'micromamba', existsSync(tools) ? 'install' : 'create', ...from, ...lacks)
 })
 
 // Only the image cache is shared with the user's own Hutch.

@@ -129,7 +129,7 @@ export class NewsRelay {
       () => false,
       (error) => HutchError.from(error).code === 'permission_denied' || Promise.reject(error),
     )
-    return this.#hasGhostKey
+    return this.#hasGhostKey === true
   }
 
   /** The chats that were paired at `time`, and do not have the post. */
