@@ -68,6 +68,12 @@ test('a session runs until its last holder closes it, and cannot be used after t
 
 test('a session can be removed once it is closed, and its files go with it', async () => {
   const home = new Home()
+  const databaseBytes = async (): Promise<number> => {
+    await home.cli(['stop'])
+    return statSync(join(home.folder, 'hutch.db')).size
+  }
+  await home.cli(['session', 'list'])
+  const empty = await databaseBytes()
   const session = await home.open({ dir: folderWith({ big: randomBytes(5_000_000) }) })
   expect(await home.cli(['session', 'rm', session.id])).toMatchObject({
     code: 1,
@@ -76,9 +82,8 @@ test('a session can be removed once it is closed, and its files go with it', asy
   await session.close()
   expect((await home.cli(['session', 'rm', session.id])).code).toBe(0)
   await expect(home.resume(session.id)).rejects.toMatchObject({ code: 'not_found' })
-  await home.cli(['stop'])
+  expect((await databaseBytes()) - empty).toBeLessThan(100_000)
   expect(readdirSync(join(home.folder, 'sandboxes'))).toEqual([])
-  expect(statSync(join(home.folder, 'hutch.db')).size).toBeLessThan(1_000_000)
 })
 
 test('files and conversation come back after the daemon was killed in the middle of a tool', async () => {
