@@ -5,11 +5,12 @@ import type { Caller, Handlers } from '../protocol/peer.js'
 import { Contexts } from './code/contexts.js'
 import { defaults } from './defaults.js'
 import { readChunks, writeChunks } from './files/contents.js'
+import { inspect } from './files/details.js'
 import { exists, listFolder, makeFolder, move, remove, statEntry } from './files/entries.js'
 import { receiveFile, sendFile } from './files/hatch.js'
 import { search } from './files/search.js'
 import { readFolder, writeFolder } from './files/transfer.js'
-import { watch } from './files/watch.js'
+import { watch, watchClosely } from './files/watch.js'
 import { furnish } from './furnish.js'
 import { BackgroundCommands } from './harness/background/commands.js'
 import { runTurn } from './harness/loop.js'
@@ -62,6 +63,7 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
 
     'files.list': listFolder,
     'files.stat': statEntry,
+    'files.inspect': inspect,
     'files.exists': exists,
     async 'files.read'(request, { send }) {
       for (const chunk of readChunks(request)) await send(null, chunk)
@@ -75,6 +77,7 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
     'files.move': (request, { signal }) => done(move(request, signal)),
     'files.search': (request, { signal }) => search(request, signal),
     'files.watch': (request, call) => done(watch(request, call)),
+    'files.watchClosely': (request, call) => done(watchClosely(request, call)),
     async 'files.download'(request, { send }) {
       for (const { head, body } of readFolder(request)) await send(head, body)
       return null
@@ -82,8 +85,9 @@ export function createHandlers(machine: Machine, host: Caller<HostOperations>): 
     'files.upload': (request, { input }) => writeFolder(request, input),
 
     'commands.start': (request, call) => commands.start(request, call),
-    'commands.attach': ({ pid }, call) => commands.attach(pid, call),
+    'commands.attach': ({ pid, fromNow }, call) => commands.attach(pid, call, { fromNow }),
     'commands.list': () => commands.list(),
+    'commands.origins': () => commands.origins(),
     'commands.write': ({ pid, end }, { input }) => done(commands.write(pid, bodiesOf(input), { end })),
     'commands.resize': ({ pid, ...size }) => done(commands.resize(pid, size)),
     'commands.signal': ({ pid, signal }) => commands.signal(pid, signal),

@@ -50,6 +50,12 @@ const fcntl = libc.func('int fcntl(int, int, int)')
 const madvise = libc.func('int madvise(void *, size_t, int)')
 const addressOf = libc.func('uintptr_t memset(void *, int, size_t)')
 const lgetxattr = libc.func('long lgetxattr(const char *, const char *, void *, size_t)')
+const llistxattr = libc.func('long llistxattr(const char *, void *, size_t)')
+const flistxattr = libc.func('long flistxattr(int, void *, size_t)')
+const fsetxattr = bind<[fd: number, name: string, value: Buffer, size: number, flags: number]>(
+  'int fsetxattr(int, const char *, void *, size_t, int)',
+)
+export const removeAttribute = bind<[fd: number, name: string]>('int fremovexattr(int, const char *)')
 const poll = promisify(libc.func('int poll(void *, unsigned long, int)').async) as (...args: unknown[]) => Promise<void>
 
 /** Writes every dirty page to disk, off the main thread. */
@@ -57,6 +63,26 @@ export const sync = promisify(libc.func('void sync()').async) as () => Promise<v
 
 export function hasAttribute(path: string, name: string): boolean {
   return lgetxattr(path, name, null, 0) >= 0
+}
+
+/** Linux allows no longer a value, nor a longer list of names. */
+const attributeBuffer = Buffer.allocUnsafeSlow(65_536)
+const attributeText = (length: number): string => attributeBuffer.toString('utf8', 0, Math.max(length, 0))
+
+/** Of a path or an open file. A file system that has no extended attributes gives none. */
+export function attributeNames(file: string | number): string[] {
+  const list = typeof file === 'string' ? llistxattr : flistxattr
+  return attributeText(list(file, attributeBuffer, attributeBuffer.length))
+    .split('\0')
+    .slice(0, -1)
+}
+
+export function readAttribute(path: string, name: string): string {
+  return attributeText(lgetxattr(path, name, attributeBuffer, attributeBuffer.length))
+}
+
+export function writeAttribute(fd: number, name: string, value: string): void {
+  fsetxattr(fd, name, Buffer.from(value), Buffer.byteLength(value), 0)
 }
 
 export function setHostname(name: string): void {

@@ -36,13 +36,22 @@ export function groupsOf(user: UserName = defaults.user): number[] {
   return rows.flatMap(([, id, ...members]) => (members.includes(name) ? [Number(id)] : []))
 }
 
+/** Gives the name of each id of a user or a group, or else the id itself. */
+export function namesIn(path: '/etc/passwd' | '/etc/group'): (id: number) => string {
+  const rows = rowsOf(path)
+  return (id) => rows.find((row) => row[2] === `${id}`)?.[0]?.slice(0, 256) ?? `${id}`
+}
+
 const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '')
+
+const rowsOf = (path: string): string[][] =>
+  textOf(path)
+    .split('\n')
+    .map((line) => line.split(':'))
 
 /** By name, or else by id. */
 function rowOf(path: string, key: string): string[] | undefined {
-  const rows = textOf(path)
-    .split('\n')
-    .map((line) => line.split(':'))
+  const rows = rowsOf(path)
   return rows.find(([name]) => name === key) ?? rows.find(([, , id]) => id === key)
 }
 

@@ -56,6 +56,7 @@ try:
         from IPython.core.compilerop import CachingCompiler
         from IPython.core.displayhook import DisplayHook
         from IPython.core.displaypub import DisplayPublisher
+        from IPython.core.formatters import DisplayFormatter
         from IPython.core.interactiveshell import InteractiveShell
         from traitlets.config import Config
 except ModuleNotFoundError as missing:
@@ -157,6 +158,16 @@ class Displays(DisplayPublisher):
         pass
 
 
+class Formatter(DisplayFormatter):
+    gives_structures = False
+
+    def format(self, obj: object, *args: object, **kwargs: object) -> tuple[dict[str, object], dict[str, object]]:
+        bundle, metadata = super().format(obj, *args, **kwargs)
+        if bundle and self.gives_structures:
+            bundle = {**import_module("hutch_structures").structures_of(obj), **bundle}
+        return bundle, metadata
+
+
 class Compiler(CachingCompiler):
     def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
         return f"<cell {number}>"
@@ -183,6 +194,10 @@ class Shell(InteractiveShell):
     def init_user_ns(self) -> None:
         super().init_user_ns()
         self.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
+
+    def init_display_formatter(self) -> None:
+        self.display_formatter = Formatter(parent=self)
+        self.configurables.append(self.display_formatter)
 
     def init_completer(self) -> None:
         pass
@@ -246,7 +261,9 @@ def run(shell: Shell, request: bytes) -> BaseException | None:
     try:
         try:
             interrupts.armed = True
-            shell.run_cell(json.loads(request)["code"], store_history=True)
+            cell = json.loads(request)
+            shell.display_formatter.gives_structures = cell.get("structures", False)
+            shell.run_cell(cell["code"], store_history=True)
         finally:
             interrupts.armed = False
     except BaseException as error:

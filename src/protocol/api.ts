@@ -17,6 +17,8 @@ export const daemonInfoSchema = z.object({
   spares: z.number(),
   /** Whether no other request is open, no sandbox runs and no port is served. */
   idle: z.boolean(),
+  /** Where it serves clients that have a key, if anywhere. */
+  url: z.string().optional(),
 })
 export type DaemonInfo = z.output<typeof daemonInfoSchema>
 

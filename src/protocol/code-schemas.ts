@@ -1,6 +1,6 @@
 // Code contexts and their cells, as both the channel and the HTTP API carry them.
 import * as z from 'zod'
-import { guestPathSchema, timeoutSchema } from './schemas.js'
+import { envsSchema, guestPathSchema, timeoutSchema } from './schemas.js'
 
 export const languageSchema = z.enum(['python', 'javascript', 'typescript', 'bash'])
 export type Language = z.output<typeof languageSchema>
@@ -23,6 +23,10 @@ export const cellSchema = z.strictObject({
     .max(1_000_000)
     .regex(/^[^\0]*$/, 'must not hold a NUL character'),
   timeoutMs: timeoutSchema.default(0),
+  /** For this cell alone. */
+  envs: envsSchema.optional(),
+  /** Whether Python also gives the data in a table, a plot, a list or a dict, as JSON. */
+  structures: z.boolean().optional(),
 })
 export type Cell = z.output<typeof cellSchema>
 

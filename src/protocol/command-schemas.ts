@@ -17,6 +17,8 @@ export const commandRequestSchema = z.strictObject({
   envs: envsSchema.optional(),
   user: userSchema.optional(),
   timeoutMs: timeoutSchema.default(0),
+  /** Whether the timeout kills only the command itself, and not all that it started. */
+  sparesChildren: z.boolean().optional(),
   /** Whether its input stays open for writes. Otherwise it is empty. */
   stdin: z.boolean().optional(),
   /** Runs it on a terminal, all of whose output is stdout. */
@@ -36,6 +38,15 @@ export const commandInfoSchema = z.object({
   startedAt: z.iso.datetime(),
 })
 export type CommandInfo = z.output<typeof commandInfoSchema>
+
+/** All that a running command was started with. */
+export const commandOriginSchema = z.object({
+  pid: pidSchema,
+  argv: z.array(z.string()),
+  envs: envsSchema,
+  cwd: z.string().max(8192),
+})
+export type CommandOrigin = z.output<typeof commandOriginSchema>
 
 export type OutputName = 'stdout' | 'stderr'
 

@@ -7,9 +7,19 @@ const reportedPath = z.string().max(8192)
 export const atPathSchema = z.strictObject({ path: guestPathSchema, user: userSchema.optional() })
 export type AtPath = z.output<typeof atPathSchema>
 
+/** A file's extended attributes, by their names without `user.`. */
+const attributesSchema = z.record(withoutNul(250).min(1), z.string().max(65_536))
+
+/** For `root`, to make something on behalf of `owner`. */
+export const makeRequestSchema = atPathSchema.extend({ owner: userSchema.optional() })
+export type MakeRequest = z.output<typeof makeRequestSchema>
+
+export const writeRequestSchema = makeRequestSchema.extend({ attributes: attributesSchema.optional() })
+export type WriteRequest = z.output<typeof writeRequestSchema>
+
 export const listRequestSchema = atPathSchema.extend({ depth: z.number().int().min(1).max(64).default(1) })
 
-export const moveRequestSchema = atPathSchema.extend({ to: guestPathSchema })
+export const moveRequestSchema = makeRequestSchema.extend({ to: guestPathSchema })
 
 export const fileEntrySchema = z.object({
   name: z.string().max(1024),
@@ -25,6 +35,18 @@ export const fileEntrySchema = z.object({
   target: reportedPath.optional(),
 })
 export type FileEntry = z.output<typeof fileEntrySchema>
+
+/** With a depth of 0, it is about the path itself. */
+export const inspectRequestSchema = atPathSchema.extend({ depth: z.number().int().min(0).max(64) })
+
+export const fileDetailsSchema = fileEntrySchema.extend({
+  owner: z.string().max(256),
+  group: z.string().max(256),
+  attributes: attributesSchema,
+  /** What a symlink comes to in the end, unless that is nothing. */
+  leadsTo: fileEntrySchema.pick({ path: true, type: true, mode: true }).optional(),
+})
+export type FileDetails = z.output<typeof fileDetailsSchema>
 
 export const searchRequestSchema = atPathSchema.extend({
   pattern: withoutNul(4096).min(1),
@@ -50,6 +72,14 @@ export type FileEvent = z.output<typeof fileEventSchema>
 
 export const watchMessageSchema = z.union([z.object({ type: z.literal('watching') }), fileEventSchema])
 export type WatchMessage = z.output<typeof watchMessageSchema>
+
+/** An event that tells a rename from a removal, and a change of mode from a write. A rename names the old path. */
+const closeEventSchema = fileEventSchema.extend({
+  type: z.enum([...fileEventSchema.shape.type.options, 'rename', 'chmod']),
+})
+export type CloseEvent = z.output<typeof closeEventSchema>
+
+export const closeWatchMessageSchema = z.union([z.object({ type: z.literal('watching') }), closeEventSchema])
 
 const placed = { path: reportedPath, mode: z.number().int().nonnegative() }
 

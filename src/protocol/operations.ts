@@ -11,6 +11,7 @@ import {
 } from './code-schemas.js'
 import {
   commandInfoSchema,
+  commandOriginSchema,
   commandOutputSchema,
   commandRequestSchema,
   exitSchema,
@@ -20,8 +21,12 @@ import {
 } from './command-schemas.js'
 import {
   atPathSchema,
+  closeWatchMessageSchema,
+  fileDetailsSchema,
   fileEntrySchema,
+  inspectRequestSchema,
   listRequestSchema,
+  makeRequestSchema,
   moveRequestSchema,
   searchRequestSchema,
   searchResultSchema,
@@ -29,6 +34,7 @@ import {
   transferResultSchema,
   watchMessageSchema,
   watchRequestSchema,
+  writeRequestSchema,
 } from './file-schemas.js'
 import { PARCEL_BYTES } from './hatch.js'
 import { destinationSchema, guestNetworkSchema } from './network-api.js'
@@ -41,6 +47,8 @@ import { workspaceOperations } from './workspace-operations.js'
 const nothing = z.null()
 const large = { headBytes: LARGE_HEAD_BYTES }
 const ofCommand = z.object({ pid: pidSchema })
+/** With `fromNow`, what a running command has written so far is left out. */
+const attachment = ofCommand.extend({ fromNow: z.boolean().optional() })
 const ofContext = z.object({ contextId: contextIdSchema })
 const settings = z.object({ envs: envsSchema, network: guestNetworkSchema })
 const awakening = settings.extend({
@@ -72,26 +80,29 @@ export const guestOperations = {
 
   'files.list': { request: listRequestSchema, result: z.array(fileEntrySchema), limits: large },
   'files.stat': { request: atPathSchema, result: fileEntrySchema },
+  'files.inspect': { request: inspectRequestSchema, result: z.array(fileDetailsSchema), limits: large },
   'files.exists': { request: atPathSchema, result: z.boolean() },
   'files.read': { request: atPathSchema, output: nothing, result: nothing },
-  'files.write': { request: atPathSchema, input: nothing, result: nothing },
+  'files.write': { request: writeRequestSchema, input: nothing, result: nothing },
   /** The same two, through the hatch. The receiver answers each parcel with a packet, which frees its slot. */
   'hatch.read': { request: atPathSchema, input: nothing, output: parcel, result: nothing },
-  'hatch.write': { request: atPathSchema, input: parcel, output: nothing, result: nothing },
+  'hatch.write': { request: writeRequestSchema, input: parcel, output: nothing, result: nothing },
   /** These two return whether there was anything to do. */
-  'files.mkdir': { request: atPathSchema, result: z.boolean() },
+  'files.mkdir': { request: makeRequestSchema, result: z.boolean() },
   'files.remove': { request: atPathSchema, result: z.boolean() },
   'files.move': { request: moveRequestSchema, result: nothing },
   'files.search': { request: searchRequestSchema, result: searchResultSchema, limits: large },
   /** Ends when the folder is gone. */
   'files.watch': { request: watchRequestSchema, output: watchMessageSchema, result: nothing },
+  'files.watchClosely': { request: watchRequestSchema, output: closeWatchMessageSchema, result: nothing },
   'files.download': { request: atPathSchema, output: transferPartSchema, result: nothing },
   'files.upload': { request: atPathSchema, input: transferPartSchema, result: transferResultSchema, limits: large },
 
   /** These two last until the command has exited. */
   'commands.start': { request: commandRequestSchema, output: commandOutputSchema, result: exitSchema },
-  'commands.attach': { request: ofCommand, output: commandOutputSchema, result: exitSchema },
+  'commands.attach': { request: attachment, output: commandOutputSchema, result: exitSchema },
   'commands.list': { request: nothing, result: z.array(commandInfoSchema), limits: large },
+  'commands.origins': { request: nothing, result: z.array(commandOriginSchema), limits: large },
   /** Passes the input on to its stdin, and then closes that if `end` says so. */
   'commands.write': { request: ofCommand.extend({ end: z.boolean() }), input: nothing, result: nothing },
   'commands.resize': { request: ofCommand.extend(terminalSizeSchema.shape), result: nothing },

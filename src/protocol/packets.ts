@@ -67,7 +67,7 @@ export async function* decodePackets(
 }
 
 /** Packets that carry nothing but these bytes, each small enough for any call. */
-export async function* toPackets(chunks: AsyncIterable<Buffer>): AsyncGenerator<Packet<null>> {
+export async function* toPackets(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Packet<null>> {
   const size = MAX_PAYLOAD_BYTES
   for await (const chunk of chunks) {
     for (let at = 0; at < chunk.length; at += size) yield { head: null, body: chunk.subarray(at, at + size) }

@@ -57,7 +57,7 @@ export class Context {
     await kernel?.kill()
   }
 
-  async #execute({ code, timeoutMs }: Cell, send: OnCellOutput, interrupted: AbortSignal): Promise<CellEnd> {
+  async #execute({ timeoutMs, ...cell }: Cell, send: OnCellOutput, interrupted: AbortSignal): Promise<CellEnd> {
     const fail = (name: string, value: string): Promise<void> => send({ type: 'error', name, value, traceback: '' })
     const kernel = await until(this.start(), interrupted).catch((error) => {
       if (!interrupted.aborted) throw error
@@ -77,7 +77,7 @@ export class Context {
     })
     const timedOut = (): boolean => limit.signal.reason === tooLong
     // The traceback of an interrupt says where the time went.
-    const exitCode = await kernel.run(code, (head, bytes) =>
+    const exitCode = await kernel.run(cell, (head, bytes) =>
       send(
         head.type === 'error' && timedOut() ? { ...head, name: 'TimeoutError', value: tooLong.message } : head,
         bytes,

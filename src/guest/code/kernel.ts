@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net'
 import * as z from 'zod'
 import { ByteQueue } from '../../protocol/byte-queue.js'
-import { type CellOutput, type CodeContext, cellFindingSchema } from '../../protocol/code-schemas.js'
+import { type Cell, type CellOutput, type CodeContext, cellFindingSchema } from '../../protocol/code-schemas.js'
 import { type Deferred, deferred } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { Excerpt } from '../../protocol/excerpt.js'
@@ -78,21 +78,25 @@ export class Kernel {
   }
 
   /** Runs one cell. If the interpreter exits during it, this resolves with its exit code. */
-  async run(code: string, send: OnCellOutput): Promise<number | undefined> {
-    const lines = this.#catchUp()
-    if (lines.length > 0) await this.run(lines.join('\n'), async (head) => void (head.type === 'error' && send(head)))
+  async run(
+    { code, envs, structures }: Pick<Cell, 'code' | 'envs' | 'structures'>,
+    send: OnCellOutput,
+  ): Promise<number | undefined> {
+    const lines = this.#catchUp({ ...defaultVariables(), ...envs })
+    if (lines.length > 0)
+      await this.run({ code: lines.join('\n'), envs }, async (head) => void (head.type === 'error' && send(head)))
     if (!this.isAlive) return this.#exitCode
     this.#cell = { send, done: deferred() }
-    this.#requests.write(LANGUAGES[this.context.language].encode({ id: ++this.#cellCount, code }))
+    this.#requests.write(LANGUAGES[this.context.language].encode({ id: ++this.#cellCount, code, structures }))
     return await this.#cell.done.promise.finally(() => {
       this.#cell = undefined
     })
   }
 
-  /** What the interpreter must run because it has been copied, or the sandbox's variables have changed, since its last cell. */
-  #catchUp(): string[] {
+  /** What the interpreter must run because it has been copied, or its variables have changed, since its last cell. */
+  #catchUp(now: Record<string, string>): string[] {
     const { reseed, setVariable } = LANGUAGES[this.context.language]
-    const [before, now] = [this.#variables, defaultVariables()]
+    const before = this.#variables
     const changed = Object.keys({ ...before, ...now }).filter((name) => before[name] !== now[name])
     const isCopy = this.#seededIn !== defaults.identity
     this.#variables = now

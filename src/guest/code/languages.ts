@@ -3,6 +3,7 @@ const KERNELS = '/run/hutch/agent'
 interface Cell {
   id: number
   code: string
+  structures?: boolean | undefined
 }
 
 interface Language {
@@ -60,8 +61,8 @@ function need(program: string, debianPackage: string): string {
   return `hash ${program} 2>/dev/null || { echo ${quote(message)} >&2; exit 127; }`
 }
 
-function jsonLine({ id, code }: Cell): string {
-  return `${JSON.stringify({ id, code })}\n`
+function jsonLine(cell: Cell): string {
+  return `${JSON.stringify(cell)}\n`
 }
 
 function quote(text: string): string {

@@ -2,11 +2,13 @@
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
-import type { AtPath } from '../../protocol/file-schemas.js'
+import type { AtPath, WriteRequest } from '../../protocol/file-schemas.js'
 import { PartFile } from '../../protocol/part-file.js'
 import { chunksOf } from '../../protocol/transfer-reader.js'
 import { absolute } from '../defaults.js'
-import { asUser } from '../users.js'
+import { accountOf, asUser } from '../users.js'
+import { setAttributes } from './details.js'
+import { makeFolders } from './entries.js'
 
 const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = fs.constants
 
@@ -37,20 +39,28 @@ export function readWhole(path: string, limit: number): Buffer {
   return Buffer.concat(chunks)
 }
 
-export function writeChunks(request: AtPath, chunks: AsyncIterable<Buffer>): Promise<void> {
+export function writeChunks(request: WriteRequest, chunks: AsyncIterable<Buffer>): Promise<void> {
   return replaceFile(request, async (fd) => {
     for await (const chunk of chunks) fs.writeFileSync(fd, chunk)
   })
 }
 
 /** If `fill` fails, the file is left as it was, wherever a new file can take its place. */
-export async function replaceFile({ path, user }: AtPath, fill: (fd: number) => Promise<void>): Promise<void> {
+export async function replaceFile(
+  { path, user, owner, attributes }: WriteRequest,
+  fill: (fd: number) => Promise<void>,
+): Promise<void> {
   using file = asUser(user, () => {
-    fs.mkdirSync(dirname(absolute(path)), { recursive: true })
+    makeFolders(dirname(absolute(path)), owner)
     return replacementFor(path) ?? openFile(path, O_WRONLY | O_CREAT | O_TRUNC)
   })
   await fill(file.fd)
-  if (file instanceof PartFile) asUser(user, () => file.commit())
+  const account = owner && accountOf(owner)
+  asUser(user, () => {
+    if (account) fs.fchownSync(file.fd, account.uid, account.gid)
+    if (attributes) setAttributes(file.fd, attributes)
+    if (file instanceof PartFile) file.commit()
+  })
 }
 
 /** Nothing for a file that must be written in place: one with other names or another owner, or in a closed folder. */

@@ -2,11 +2,12 @@
 import * as fs from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { errnoOf, HutchError } from '../../protocol/errors.js'
-import type { AtPath, FileEntry } from '../../protocol/file-schemas.js'
+import type { AtPath, FileEntry, MakeRequest } from '../../protocol/file-schemas.js'
+import type { UserName } from '../../protocol/schemas.js'
 import { absolute } from '../defaults.js'
 import { type Argv, busybox } from '../processes/programs.js'
 import { collectOutput } from '../processes/run.js'
-import { asUser } from '../users.js'
+import { accountOf, asUser } from '../users.js'
 
 const MAX_ENTRIES = 50_000
 
@@ -55,16 +56,29 @@ function isReadable(folder: string): boolean {
   }
 }
 
-export function makeFolder({ path, user }: AtPath): boolean {
-  return asUser(user, () => fs.mkdirSync(absolute(path), { recursive: true })) !== undefined
+export function makeFolder({ path, user, owner }: MakeRequest): boolean {
+  return asUser(user, () => makeFolders(absolute(path), owner))
 }
 
-export async function move({ path, to, user }: AtPath & { to: string }, signal: AbortSignal): Promise<void> {
+/** Returns whether any was missing. Those that were become `owner`'s. */
+export function makeFolders(path: string, owner: UserName | undefined): boolean {
+  const account = owner && accountOf(owner)
+  const first = fs.mkdirSync(path, { recursive: true })
+  if (first === undefined) return false
+  for (let folder = path; account && folder.length >= first.length; folder = dirname(folder))
+    fs.lchownSync(folder, account.uid, account.gid)
+  return true
+}
+
+export async function move(
+  { path, to, user, owner }: MakeRequest & { to: string },
+  signal: AbortSignal,
+): Promise<void> {
   const [source, target] = [absolute(path), absolute(to)]
   try {
     asUser(user, () => {
       fs.lstatSync(source)
-      fs.mkdirSync(dirname(target), { recursive: true })
+      makeFolders(dirname(target), owner)
       fs.renameSync(source, target)
     })
   } catch (error) {
@@ -89,7 +103,7 @@ async function runTool(argv: Argv, { path, user }: AtPath, signal: AbortSignal):
   throw new HutchError('io_error', stderr.split('\n', 1)[0] || `${path} was not changed.`, 'Check who owns the path.')
 }
 
-function entryOf(path: string, stat: fs.Stats): FileEntry {
+export function entryOf(path: string, stat: fs.Stats): FileEntry {
   const { size, mode, uid, gid, mtime } = stat
   const target = stat.isSymbolicLink() ? fs.readlinkSync(path) : undefined
   const modifiedAt = mtime.toJSON() ?? new Date(0).toJSON()

@@ -1,6 +1,6 @@
 // The guest's side of the hatch. Both disks are read and written directly, so its processor touches none of the bytes.
 import { constants, fstatSync, openSync, readSync, writeFileSync, writeSync } from 'node:fs'
-import type { AtPath } from '../../protocol/file-schemas.js'
+import type { AtPath, WriteRequest } from '../../protocol/file-schemas.js'
 import { PARCEL_BYTES, SLOTS, slotOffset, WORTH_A_PARCEL_BYTES } from '../../protocol/hatch.js'
 import type { GuestOperations } from '../../protocol/operations.js'
 import type { CallContext } from '../../protocol/peer.js'
@@ -39,7 +39,7 @@ export async function sendFile(
 }
 
 export function receiveFile(
-  request: AtPath,
+  request: WriteRequest,
   { input, send }: CallContext<GuestOperations['hatch.write']>,
 ): Promise<void> {
   return replaceFile(request, async (file) => {

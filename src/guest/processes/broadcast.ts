@@ -40,10 +40,10 @@ export class Broadcast {
   }
 
   /** Gives `listener` the backlog and then all that follows. It must keep the order of the calls that it gets. */
-  attach(pid: number, listener: Listener): Disposable {
+  attach(pid: number, listener: Listener, { replays = true } = {}): Disposable {
     const caughtUp = [
       listener({ type: 'attached', pid, missed: this.#missed }),
-      ...this.#backlog.map(({ type, bytes }) => listener({ type }, bytes)),
+      ...(replays ? this.#backlog : []).map(({ type, bytes }) => listener({ type }, bytes)),
     ]
     void Promise.allSettled(caughtUp)
     this.#listeners.add(listener)

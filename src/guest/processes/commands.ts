@@ -1,4 +1,4 @@
-import type { CommandInfo, CommandRequest, Exit, TerminalSize } from '../../protocol/command-schemas.js'
+import type { CommandInfo, CommandOrigin, CommandRequest, Exit, TerminalSize } from '../../protocol/command-schemas.js'
 import { onCancel, until } from '../../protocol/deadline.js'
 import { HutchError } from '../../protocol/errors.js'
 import { absolute } from '../defaults.js'
@@ -14,6 +14,7 @@ const MAX_FINISHED = 32
 
 interface Command {
   info: CommandInfo
+  origin: CommandOrigin
   process: Process
   wiring: Wiring
   output: Broadcast
@@ -40,12 +41,16 @@ export class Commands {
     return this.#add(await launch(request), () => true)
   }
 
-  attach(pid: number, attachment: Attachment): Promise<Exit> {
-    return follow(this.#find(pid), attachment)
+  attach(pid: number, attachment: Attachment, { fromNow = false } = {}): Promise<Exit> {
+    return follow(this.#find(pid), attachment, { replays: !(fromNow && this.#running.has(pid)) })
   }
 
   list(): CommandInfo[] {
     return [...this.#running.values()].map(({ info }) => info)
+  }
+
+  origins(): CommandOrigin[] {
+    return [...this.#running.values()].map(({ origin }) => origin)
   }
 
   async write(pid: number, chunks: AsyncIterable<Buffer>, { end }: { end: boolean }): Promise<void> {
@@ -111,10 +116,15 @@ async function launch({ command, argv: words, terminal: size, ...options }: Comm
     terminal: terminal !== undefined,
     startedAt: new Date().toISOString(),
   }
-  return { info, process, wiring, output }
+  const origin = { pid: info.pid, cwd: info.cwd, argv, envs: options.envs ?? {} }
+  return { info, origin, process, wiring, output }
 }
 
-async function follow({ process, output }: Command, { send, signal }: Attachment): Promise<Exit> {
-  using _ = output.attach(process.pid, send)
+async function follow(
+  { process, output }: Command,
+  { send, signal }: Attachment,
+  options?: { replays: boolean },
+): Promise<Exit> {
+  using _ = output.attach(process.pid, send, options)
   return await until(process.exit, signal)
 }

@@ -32,6 +32,7 @@ export interface ProcessOptions {
   user?: UserName | undefined
   /** 0 is no timeout. */
   timeoutMs: number
+  sparesChildren?: boolean | undefined
   /** Called when it has exited, before its last output is delivered. */
   onExit?(): void
 }
@@ -67,7 +68,8 @@ export async function startProcess(argv: Argv, wiring: Wiring, options: ProcessO
   let timedOut = false
   const expire = (): void => {
     timedOut = true
-    tree.kill()
+    if (options.sparesChildren) child.kill('SIGKILL')
+    else tree.kill()
   }
   const timer = options.timeoutMs > 0 ? setTimeout(expire, options.timeoutMs) : undefined
   const exit = once(child, 'exit').then(async ([code, signal]): Promise<Exit> => {
