@@ -58,7 +58,7 @@ export class Copies {
   snapshot(source: Sandbox, name: string, project: string): Promise<SnapshotInfo> {
     const change = { role: 'snapshot', name, project } as const
     return this.make(source, [change], { memory: true, durable: true }, async ([snapshot]) => {
-      const replaced = this.#snapshotsOf(project).filter(({ record }) => record.name === name)
+      const replaced = this.snapshotsOf(project).filter(({ record }) => record.name === name)
       this.db.transaction(() => {
         for (const { stored } of replaced) stored.update({ unfinished: true })
         snapshot?.stored.update({ unfinished: false })
@@ -68,15 +68,19 @@ export class Copies {
     })
   }
 
+  lookUpSnapshot(name: string, project: string): Sandbox | undefined {
+    return this.snapshotsOf(project).find(({ record }) => record.name === name)
+  }
+
   findSnapshot(name: string, project: string): Sandbox {
-    const found = this.#snapshotsOf(project).find(({ record }) => record.name === name)
+    const found = this.lookUpSnapshot(name, project)
     if (found) return found
     throw new HutchError('not_found', `There is no snapshot "${inline(name)}".`, '"hutch snapshot list" shows them.')
   }
 
   /** Newest first. */
   listSnapshots(project: string): SnapshotInfo[] {
-    return this.#snapshotsOf(project).map(infoOf).reverse()
+    return this.snapshotsOf(project).map(infoOf).reverse()
   }
 
   /** Gives `target` a copy of the disk of `source` in place of its own. `alongside` is in the same transaction. */
@@ -95,7 +99,7 @@ export class Copies {
     })
   }
 
-  #snapshotsOf(project: string): Sandbox[] {
+  snapshotsOf(project: string): Sandbox[] {
     return this.registry.withRole('snapshot').filter(({ record }) => record.project === project)
   }
 }

@@ -3,7 +3,9 @@ import { join } from 'node:path'
 import { type Backend, type Limits, type Machine, SOURCE_FILE } from '../backends/backend.js'
 import { defaultLimits } from '../backends/limits.js'
 import type { Broker } from '../broker/broker.js'
+import type { Fence, SecretBinding } from '../broker/egress/grant.js'
 import { HutchError } from '../protocol/errors.js'
+import type { GrantRequest } from '../protocol/network-api.js'
 import type { BackendName, CreateSandbox, Isolation } from '../protocol/sandbox-api.js'
 import type { Config } from '../store/config.js'
 import { newId } from '../store/ids.js'
@@ -38,7 +40,13 @@ export interface Template {
   root: Recipe | Sandbox
 }
 
-export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapshot'> {
+/** A request, with what only the daemon's own adapters ask for. A fence goes with `network.allow`. */
+export interface GrantChange extends Omit<GrantRequest, 'secrets'> {
+  secrets?: Record<string, (SecretBinding & { value?: string | undefined }) | null> | undefined
+  fence?: Fence | undefined
+}
+
+export interface SandboxRequest extends Omit<CreateSandbox, 'template' | 'snapshot' | keyof GrantChange>, GrantChange {
   template: Template
   /** Neither has a lifetime of its own. A session's runs while it is held. */
   role?: 'session' | 'build'

@@ -2,10 +2,10 @@ import type { Broker } from '../broker/broker.js'
 import { type Grant, NO_GRANT } from '../broker/egress/grant.js'
 import { HutchError } from '../protocol/errors.js'
 import { formatPattern } from '../protocol/hosts.js'
-import { type GrantRequest, MAX_RULES, MAX_SECRETS, secretValueSchema } from '../protocol/network-api.js'
+import { MAX_RULES, MAX_SECRETS, secretValueSchema } from '../protocol/network-api.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
 import type { Job } from '../templates/image-cache.js'
-import type { Tenant } from './factory.js'
+import type { GrantChange, Tenant } from './factory.js'
 import type { Sandbox } from './sandbox.js'
 
 /** Gives a sandbox what a request asked for. The request has been checked, and its credentials read. */
@@ -16,14 +16,14 @@ export class Grants {
   constructor(private readonly broker: Broker) {}
 
   /** The owner's own sandboxes have the rules of config.yaml, unless they are given others. */
-  forNew(request: GrantRequest, tenant: Tenant): Promise<Granting> {
+  forNew(request: GrantChange, tenant: Tenant): Promise<Granting> {
     const usual = this.broker.config().network
     const takesUsual = tenant.project === LOCAL_PROJECT && !request.network?.allow && usual.allow.length > 0
     return this.forChange(takesUsual ? { ...request, network: { ...request.network, ...usual } } : request, tenant)
   }
 
   /** A fork starts with its parent's grant. From then on, each has its own. */
-  async forCopyOf(parent: Sandbox, request: GrantRequest, tenant: Tenant): Promise<Granting> {
+  async forCopyOf(parent: Sandbox, request: GrantChange, tenant: Tenant): Promise<Granting> {
     const change = await this.forChange(request, tenant)
     return (copy, job) => {
       inherit(copy, parent)
@@ -31,7 +31,7 @@ export class Grants {
     }
   }
 
-  async forChange(request: GrantRequest, tenant: Tenant): Promise<Granting> {
+  async forChange(request: GrantChange, tenant: Tenant): Promise<Granting> {
     if (!request.network && !request.secrets) return async () => {}
     const values = await this.#readValues(request, tenant)
     return async (sandbox, { signal, onProgress }) => {
@@ -64,7 +64,7 @@ export class Grants {
     }
   }
 
-  async #readValues({ secrets = {}, variables = {} }: GrantRequest, { project }: Tenant): Promise<Map<string, string>> {
+  async #readValues({ secrets = {}, variables = {} }: GrantChange, { project }: Tenant): Promise<Map<string, string>> {
     const values = new Map<string, string>()
     for (const [name, secret] of Object.entries(secrets)) {
       if (secret?.credential && project !== LOCAL_PROJECT) {
@@ -73,7 +73,7 @@ export class Grants {
       const value = secret?.credential
         ? await this.broker.credentials.read(secret.credential, variables)
         : secret?.value
-      const [problem] = secretValueSchema.optional().safeParse(value).error?.issues ?? []
+      const [problem] = secret?.header ? [] : (secretValueSchema.optional().safeParse(value).error?.issues ?? [])
       if (problem) throw new HutchError('invalid_argument', `The secret ${name} ${problem.message}.`, 'Store another.')
       if (value) values.set(name, value)
     }
@@ -86,14 +86,14 @@ export function inherit(copy: Sandbox, parent: Sandbox): void {
   for (const [name, value] of parent.egress.secrets.values) copy.egress.secrets.values.set(name, value)
 }
 
-function changed(before: Grant, { network = {}, secrets = {} }: GrantRequest, tenant: Tenant): Grant {
+function changed(before: Grant, { network = {}, secrets = {}, fence }: GrantChange, tenant: Tenant): Grant {
   const bindings = new Map(Object.entries(before.secrets))
   for (const [name, secret] of Object.entries(secrets)) {
-    if (secret) bindings.set(name, { hosts: secret.hosts, credential: secret.credential })
+    if (secret) bindings.set(name, { hosts: secret.hosts, credential: secret.credential, header: secret.header })
     else bindings.delete(name)
   }
   const { add = [], remove = [] } = network
-  const kept = network.allow ? { ...NO_GRANT, allow: network.allow } : before
+  const kept = network.allow ? { ...NO_GRANT, allow: network.allow, fence } : before
   const known = [...kept.allow, ...kept.approved.map(formatPattern)]
   const unknown = remove.find((rule) => !known.includes(rule))
   if (unknown)
@@ -107,6 +107,7 @@ function changed(before: Grant, { network = {}, secrets = {} }: GrantRequest, te
     allow,
     approved: kept.approved.filter((approval) => !remove.includes(formatPattern(approval))),
     secrets: Object.fromEntries(bindings),
+    fence: kept.fence,
     publicOnly: kept.publicOnly || (!tenant.reachesPrivateHosts && Boolean(network.allow || network.add)),
   }
 }

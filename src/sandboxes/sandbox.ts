@@ -358,7 +358,7 @@ export class Sandbox {
   }
 }
 
-const PAUSED = new HutchError('sandbox_paused', 'The sandbox is paused.', 'Resume it, or connect to it.')
+export const PAUSED = new HutchError('sandbox_paused', 'The sandbox is paused.', 'Resume it, or connect to it.')
 const REWOUND = new HutchError(
   'sandbox_stopped',
   'The session was rewound.',

@@ -1,6 +1,5 @@
 import type { Broker } from '../broker/broker.js'
 import { HutchError } from '../protocol/errors.js'
-import type { GrantRequest } from '../protocol/network-api.js'
 import { onceEach } from '../protocol/once-each.js'
 import type { CreateSandbox, Lifetime, SandboxFilter, SandboxPage } from '../protocol/sandbox-api.js'
 import type { Database } from '../store/database.js'
@@ -9,7 +8,14 @@ import { LOCAL_PROJECT, type Projects } from '../store/projects.js'
 import type { Job } from '../templates/image-cache.js'
 import type { Capacity } from './capacity.js'
 import { Copies } from './copies.js'
-import { type Plan, requireIsolation, type SandboxFactory, type SandboxRequest, type Tenant } from './factory.js'
+import {
+  type GrantChange,
+  type Plan,
+  requireIsolation,
+  type SandboxFactory,
+  type SandboxRequest,
+  type Tenant,
+} from './factory.js'
 import { type Granting, Grants } from './grants.js'
 import { narrowed, requireOffer } from './offers.js'
 import { Origins } from './origins.js'
@@ -19,7 +25,7 @@ import { Registry } from './registry.js'
 import type { Sandbox } from './sandbox.js'
 import { Shelf } from './shelf.js'
 
-type CopyRequest = Lifetime & GrantRequest & Pick<CreateSandbox, 'envs' | 'metadata' | 'capabilities' | 'commands'>
+type CopyRequest = Lifetime & GrantChange & Pick<CreateSandbox, 'envs' | 'metadata' | 'capabilities' | 'commands'>
 
 /** The lives of a home's sandboxes. */
 export class Sandboxes {
@@ -111,14 +117,19 @@ export class Sandboxes {
   /** Newest first, without those of sessions. */
   list({ state, metadata = {}, limit, cursor }: SandboxFilter, project: string): SandboxPage {
     const before = cursor === undefined ? Infinity : readCursor(cursor)
-    const matches = this.#visibleTo(project)
-      .filter(({ stored, record }) => stored.seq < before && record.role === 'sandbox')
-      .filter(({ record }) => Object.entries(metadata).every(([key, value]) => record.metadata[key] === value))
-      .filter((sandbox) => state === undefined || sandbox.state === state)
+    const matches = this.withMetadata(metadata, project)
+      .filter((sandbox) => sandbox.stored.seq < before && (state === undefined || sandbox.state === state))
       .sort((a, b) => b.stored.seq - a.stored.seq)
     const last = matches.length > limit ? matches[limit - 1] : undefined
     const nextCursor = last && Buffer.from(`before:${last.stored.seq}`).toString('base64url')
     return { items: matches.slice(0, limit).map(({ info }) => info), nextCursor }
+  }
+
+  /** Those that have all of these pairs, without those of sessions. */
+  withMetadata(metadata: Record<string, string>, project: string): Sandbox[] {
+    return this.#visibleTo(project)
+      .filter(({ record }) => record.role === 'sandbox')
+      .filter(({ record }) => Object.entries(metadata).every(([key, value]) => record.metadata[key] === value))
   }
 
   /** Lets it live for `ms` from now, or from when it is resumed. */

@@ -17,7 +17,7 @@ import { whatIsSpoken } from './protocols.js'
 import type { Carriage, Route } from './route.js'
 import { type Headers, SecretRefusal, type Secrets } from './secrets.js'
 import { checkingServerName } from './server-name.js'
-import { GuestRequest, upgrade } from './upgrade.js'
+import { ChoosyRequest, upgrade } from './upgrade.js'
 
 /** Requests that a client has sent ahead on one connection. */
 const MAX_PIPELINED = 64
@@ -91,7 +91,7 @@ export class Connection {
 
   #serveHttp(stream: Duplex, tunnel: Tunnel | undefined): void {
     const server = createServer({
-      IncomingMessage: GuestRequest,
+      IncomingMessage: ChoosyRequest,
       maxHeaderSize: MAX_HEAD_BYTES,
       requireHostHeader: false,
       keepAliveTimeout: 0,

@@ -115,8 +115,10 @@ export class Egress {
     const policy = await this.#currentPolicy()
     const isOffline = this.broker.config().connectivity === 'offline'
     for (const { socket, admitted } of this.#connections) {
-      const isRevoked = [...admitted].some(({ destination, rule }) => {
+      const isRevoked = [...admitted].some(({ destination, addresses, rule }) => {
         const now = policy.ruleFor(destination)
+        const { closure = false } = now ?? {}
+        if (closure === true || (closure && (addresses.length === 0 || addresses.some(closure)))) return true
         return rule.text !== APPROVED.once && (!now || (rule.reach === 'exact' && now.reach !== 'exact'))
       })
       if (isOffline || isRevoked) socket.destroy()

@@ -41,6 +41,7 @@ const REASONS = {
   default: 'no rule of this sandbox allows it',
   offline: 'connectivity is offline',
   owner: 'the owner denied it',
+  fenced: 'the program that made this sandbox closed it',
   private: 'it is a loopback, private or link-local address, and no rule names that exact host',
   daemon: "it is one of the daemon's own ports",
 }
@@ -123,6 +124,7 @@ export class Gate {
     const hints: Partial<Record<typeof reason, string>> = {
       offline: 'The owner can change that with "hutch config set connectivity direct".',
       daemon: 'No rule can allow that.',
+      fenced: 'That program can open it, with allowOut.',
       ...(grant().publicOnly && { private: 'This daemon lets its remote clients reach public addresses only.' }),
     }
     const hint =

@@ -12,12 +12,23 @@ export interface Grant {
   secrets: Record<string, SecretBinding>
   /** The rules are those of a remote caller, who must not open the host's own network. */
   publicOnly: boolean
+  fence?: Fence | undefined
+}
+
+/** Narrows the rules, and never widens them: what `deny` holds is closed, unless `except` holds it too. */
+export interface Fence {
+  /** Ranges of addresses, in CIDR notation. */
+  deny: string[]
+  /** Those, or names as in a rule. */
+  except: string[]
 }
 
 export interface SecretBinding {
   hosts: string[]
   /** Where its value can be read again after a restart. */
   credential?: string | undefined
+  /** It has no placeholder, and is this header of every request to its hosts. */
+  header?: string | undefined
 }
 
 export const NO_GRANT: Grant = { allow: [], approved: [], secrets: {}, publicOnly: false }

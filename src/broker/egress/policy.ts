@@ -9,6 +9,7 @@ import {
   WEB_PORTS,
 } from '../../protocol/hosts.js'
 import type { GuestNetwork } from '../../protocol/network-api.js'
+import { type Closure, closureOf } from './fence.js'
 import type { Grant, Reach } from './grant.js'
 import { EXPANSIONS, type Expansion, type HostPackages } from './presets.js'
 
@@ -16,6 +17,8 @@ export interface Rule {
   /** As the audit log names it. */
   text: string
   reach: Reach
+  /** Whether the sandbox's fence stands before the host all the same. */
+  closure?: Closure
 }
 
 type Entry = Rule & { pattern: HostPattern | undefined }
@@ -30,6 +33,7 @@ export class Policy {
     /** Furthest reach first. */
     private readonly entries: Entry[],
     private readonly expansions: Expansion[],
+    private readonly closureFor: (host: string) => Closure,
   ) {}
 
   static async of(grant: Grant, host: HostPackages): Promise<Policy> {
@@ -47,13 +51,14 @@ export class Policy {
     }
     for (const { reach, ...pattern } of grant.approved) entries.push({ text: APPROVED.session, reach, pattern })
     entries.sort((a, b) => REACHES.indexOf(a.reach) - REACHES.indexOf(b.reach))
-    return new Policy(entries, expansions)
+    return new Policy(entries, expansions, closureOf(grant.fence ?? { deny: [], except: [] }))
   }
 
   ruleFor({ host, port }: Destination): Rule | undefined {
     const allows = ({ pattern }: Entry): boolean =>
       !pattern || (matchesHost(pattern, host) && (pattern.port === '*' || portsOf(pattern).includes(port)))
-    return this.entries.find(allows)
+    const entry = this.entries.find(allows)
+    return entry && { ...entry, closure: this.closureFor(host) }
   }
 
   /** The ports at which a program that knows no proxy can reach a name. */

@@ -15,6 +15,8 @@ export type Carriage = 'http' | 'bytes'
 
 export interface Route {
   destination: Destination
+  /** None, if only a proxy has resolved the name. */
+  addresses: string[]
   /** The host's proxy, for a plain HTTP request that must be addressed to it. */
   forwardProxy: URL | undefined
   /** With `tls`, the broker itself speaks that. */
@@ -22,7 +24,7 @@ export interface Route {
 }
 
 /** Why an allowed name may not be reached after all. */
-export type Obstacle = 'daemon' | 'private'
+export type Obstacle = 'daemon' | 'private' | 'fenced'
 
 export interface Surroundings {
   outbound: Pick<Outbound, 'resolve' | 'proxyFor' | 'dial' | 'dialProxy' | 'tunnel' | 'secure'>
@@ -31,15 +33,16 @@ export interface Surroundings {
 
 export async function findRoute(
   destination: Destination,
-  { reach }: Rule,
+  { reach, closure = false }: Rule,
   carriage: Carriage,
   { outbound, isOwnPort }: Surroundings,
 ): Promise<Route | Obstacle> {
+  if (closure === true) return 'fenced'
   const { host, port } = destination
   const proxy = outbound.proxyFor(destination, carriage === 'http' ? 'http' : 'https')
   // A proxy's own rules are about names, and it may be the only one that can resolve them. It is given a name only
   // if the owner chose that name, since the guest could choose one that the proxy resolves to anything.
-  const byName = proxy !== undefined && reach !== 'unnamed'
+  const byName = proxy !== undefined && reach !== 'unnamed' && !closure
   const needsAddresses = !byName || reach !== 'exact' || isOwnPort(port)
   const unresolved = (error: unknown): Promise<string[]> | string[] =>
     byName ? [] : Promise.reject(failure(destination, error))
@@ -50,6 +53,8 @@ export async function findRoute(
   if (leadsToDaemon()) return 'daemon'
   if (reach !== 'exact' && !resolved.every((address) => isPublic(address, own))) return 'private'
 
+  if (closure && resolved.some(closure)) return 'fenced'
+
   const forwardProxy = carriage === 'http' && byName ? proxy : undefined
   const connect = (signal: AbortSignal): Promise<Socket> => {
     if (forwardProxy) return outbound.dialProxy(forwardProxy, signal)
@@ -58,6 +63,7 @@ export async function findRoute(
   }
   return {
     destination,
+    addresses: resolved,
     forwardProxy,
     async open(signal, options) {
       using limit = deadline(CONNECT_MS, new HutchError('timeout', 'no answer', ''), signal)

@@ -43,7 +43,8 @@ export class Secrets {
   ) {}
 
   get placeholders(): Record<string, string> {
-    return Object.fromEntries(Object.keys(this.bindings()).map((name) => [name, placeholderOf(name)]))
+    const named = Object.entries(this.bindings()).filter(([, { header }]) => !header)
+    return Object.fromEntries(named.map(([name]) => [name, placeholderOf(name)]))
   }
 
   areBoundTo(destination: Destination): boolean {
@@ -54,19 +55,21 @@ export class Secrets {
   async substitute(headers: Headers, destination: Destination, isEncrypted: boolean): Promise<Substitution> {
     const result = { headers, used: [] as string[] }
     const hidden: string[] = []
-    for (const { name, allowsPlain } of this.#boundTo(destination)) {
+    for (const { name, header, allowsPlain } of this.#boundTo(destination)) {
       const placeholder = placeholderOf(name)
-      const isUsed = result.headers.some(([, text]) => replaced(text, placeholder, '') !== text)
+      const isUsed = header !== undefined || result.headers.some(([, text]) => replaced(text, placeholder, '') !== text)
       if (isUsed && !isEncrypted && !allowsPlain) {
         const message = `Hutch does not send the secret ${name} over plain HTTP.`
         throw new SecretRefusal(name, 'plain HTTP', message, 'Use https, or bind the secret to the host with its port.')
       }
       // A server may keep a secret, and show it in the response to any later request.
       const value = await this.#valueOf(name).catch((error) => (isUsed ? Promise.reject(error) : ''))
-      hidden.push(value)
+      hidden.push(header ? credentialIn(header, value) : value)
       if (!isUsed) continue
       result.used.push(name)
-      result.headers = result.headers.map(([key, text]) => [key, replaced(text, placeholder, value)])
+      result.headers = header
+        ? withHeader(result.headers, header, value)
+        : result.headers.map(([key, text]) => [key, replaced(text, placeholder, value)])
     }
     const logins = result.headers
       .filter(([, text], at) => text !== headers[at]?.[1])
@@ -74,13 +77,13 @@ export class Secrets {
     return { ...result, mask: new Mask([...hidden, ...logins]) }
   }
 
-  #boundTo({ host, port }: Destination): { name: string; allowsPlain: boolean }[] {
-    return Object.entries(this.bindings()).flatMap(([name, { hosts }]) => {
+  #boundTo({ host, port }: Destination): { name: string; header: string | undefined; allowsPlain: boolean }[] {
+    return Object.entries(this.bindings()).flatMap(([name, { hosts, header }]) => {
       const matching = hosts
         .map(parsePattern)
         .filter((pattern) => matchesHost(pattern, host) && [undefined, '*', port].includes(pattern.port))
       const allowsPlain = isLoopbackHost(host) || (port !== 443 && matching.some((pattern) => pattern.port === port))
-      return matching.length > 0 ? [{ name, allowsPlain }] : []
+      return matching.length > 0 ? [{ name, header, allowsPlain }] : []
     })
   }
 
@@ -102,6 +105,15 @@ export class Secrets {
 }
 
 const BASIC = /^(basic +)([a-z\d+/]+=*)$/i
+
+/** The part of a header to mask. Any other, such as "application/json", would be found all over a response. */
+const credentialIn = (header: string, value: string): string =>
+  /auth|cookie|credential|key|password|secret|signature|token/i.test(header) ? (/\S{4,}$/.exec(value)?.[0] ?? '') : ''
+
+const withHeader = (headers: Headers, name: string, value: string): Headers => [
+  ...headers.filter(([other]) => other.toLowerCase() !== name.toLowerCase()),
+  [name, value],
+]
 
 /** Node gives and takes a header's bytes as Latin-1. */
 function replaced(text: string, placeholder: string, value: string): string {

@@ -10,7 +10,7 @@ import { join } from './guest-socket.js'
  * Node hands a request over with its connection, body unread, if `upgrade` says so. Some clients offer HTTP/2 with every
  * request, and that offer is better dropped: few servers take it, and no secret could be put into it.
  */
-export class GuestRequest extends IncomingMessage {
+export class ChoosyRequest extends IncomingMessage {
   constructor(socket: Socket) {
     super(socket)
     let isOffered = false

@@ -2,7 +2,7 @@
 import { BlockList, isIPv4, isIPv6 } from 'node:net'
 import { networkInterfaces } from 'node:os'
 
-function ranges(...subnets: string[]): (address: string) => boolean {
+export function ranges(...subnets: string[]): (address: string) => boolean {
   const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4')
   const list = new BlockList()
   for (const [network = '', bits] of subnets.map((subnet) => subnet.split('/'))) {
@@ -27,7 +27,7 @@ const isGlobalV6 = ranges('2000::/3')
 const isTunnelV6 = ranges('2001::/32', '2002::/16')
 
 /** The IPv4 address in one that is mapped or translated by NAT64. Any other is given back. */
-function unwrap(address: string): string {
+export function unwrap(address: string): string {
   if (!isIPv6(address) || !URL.canParse(`http://[${address}]`)) return address
   const { hostname } = new URL(`http://[${address}]`)
   const [, high, low] = /^\[(?:::ffff:|64:ff9b::)(\w+):(\w+)\]$/.exec(hostname) ?? []
