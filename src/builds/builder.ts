@@ -2,12 +2,9 @@ import { join } from 'node:path'
 import type { Broker } from '../broker/broker.js'
 import { deadline, timeoutError } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
-import type { TransferPart } from '../protocol/file-schemas.js'
-import type { Packet } from '../protocol/packets.js'
 import { inline } from '../protocol/plain-text.js'
 import { envsSchema } from '../protocol/schemas.js'
-import { type BuildRequest, type BuildResult, type TemplateSpec, templateSpecSchema } from '../protocol/template-api.js'
-import { YamlFile } from '../protocol/yaml-file.js'
+import type { BuildResult, TemplateSpec } from '../protocol/template-api.js'
 import type { Template, Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
@@ -15,8 +12,6 @@ import { hasStartup } from '../sandboxes/services.js'
 import { sha256 } from '../store/blobs.js'
 import { type Definition, EMPTY, envsOf, mergeSpecs, userOf } from '../templates/definition.js'
 import { type Removal, removeCounting } from '../templates/disk-usage.js'
-import { parseDockerfile } from '../templates/dockerfile/parse.js'
-import { readContext } from '../templates/files/context.js'
 import { rootRecipe } from '../templates/files/root.js'
 import { Spool } from '../templates/files/spool.js'
 import { readTree } from '../templates/files/tar.js'
@@ -26,12 +21,11 @@ import { archiveSource } from '../templates/oci/archive.js'
 import { type BlobSource, readImage } from '../templates/oci/image.js'
 import { type Catalogue, templateOf } from './catalogue.js'
 import { Fetcher } from './fetcher.js'
+import type { BuildOrder } from './order.js'
 import { type Built, Stages } from './stages.js'
 import { Workbench } from './workbench.js'
 
 const SCRATCH: Built = { definition: EMPTY, root: rootRecipe('an empty image', 'scratch', async () => new Tree()) }
-
-const SPEC_HINT = 'docs/templates.md lists what template.yaml may hold.'
 
 /** Turns a Dockerfile into a template. Nothing changes for anyone until the new version has been seen to start. */
 export class Builder {
@@ -42,12 +36,7 @@ export class Builder {
     private readonly broker: Broker,
   ) {}
 
-  async build(
-    request: BuildRequest,
-    context: AsyncIterable<Packet<TransferPart>>,
-    tenant: Tenant,
-    { signal, onProgress }: Job,
-  ): Promise<BuildResult> {
+  async build(order: BuildOrder, tenant: Tenant, { signal, onProgress }: Job): Promise<BuildResult> {
     const { buildTimeoutMs } = this.broker.config().templates
     using limit = deadline(
       buildTimeoutMs,
@@ -55,7 +44,7 @@ export class Builder {
       signal,
     )
     return await this.sandboxes.registry.borrowing(() =>
-      this.#build(request, context, tenant, { signal: limit.signal, onProgress }),
+      this.#build(order, tenant, { signal: limit.signal, onProgress }),
     )
   }
 
@@ -68,12 +57,7 @@ export class Builder {
     return join(this.home, 'manifests')
   }
 
-  async #build(
-    request: BuildRequest,
-    parts: AsyncIterable<Packet<TransferPart>>,
-    tenant: Tenant,
-    job: Job,
-  ): Promise<BuildResult> {
+  async #build(request: BuildOrder, tenant: Tenant, job: Job): Promise<BuildResult> {
     const { sandboxes, catalogue, broker, home } = this
     const config = broker.config()
     const {
@@ -83,9 +67,10 @@ export class Builder {
       untrusted = false,
       variables = {},
       noCache,
+      dockerfile,
+      spec,
+      login,
     } = request
-    const dockerfile = parseDockerfile(request.dockerfile.text, request.dockerfile.name)
-    const spec = specOf(request)
     const ownName = request.name ?? spec.name
     if (ownName) this.#requireFree(ownName)
     const rules = [...(network.allow ?? config.templates.allow), ...(network.add ?? [])].filter(
@@ -94,8 +79,8 @@ export class Builder {
     const grant = await sandboxes.grants.forChange({ ...request, network: { allow: rules } }, tenant)
 
     using spool = new Spool(home)
-    const context = await readContext(parts, spool)
-    const fetcher = new Fetcher(broker, this.#manifests, { tenant, rules, untrusted, variables }, job)
+    const context = await request.readContext(spool)
+    const fetcher = new Fetcher(broker, this.#manifests, { tenant, rules, untrusted, variables, login }, job)
     const lookUp = async (name: string): Promise<Built> => {
       if (name.toLowerCase() === 'scratch') return SCRATCH
       // One that is called "python" and built FROM python must not grow on itself.
@@ -172,9 +157,6 @@ export class Builder {
       )
   }
 }
-
-const specOf = ({ spec }: BuildRequest): TemplateSpec =>
-  spec ? new YamlFile(spec.name, spec.text, SPEC_HINT).withVariables().withCommands().parse(templateSpecSchema) : {}
 
 /** A template that runs in little memory may well need more to be built. */
 const resourcesFor = ({ resources = {} }: TemplateSpec, usual: { memoryMiB: number }): TemplateSpec['resources'] => ({

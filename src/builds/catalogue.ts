@@ -99,9 +99,25 @@ export class Catalogue {
     for (const old of replaced) await this.#retire(old)
   }
 
+  /** Keeps a template under a second name too, in place of any that has it. */
+  copy(name: string, to: string, project: string): Promise<void> {
+    return this.sandboxes.registry.borrowing(() =>
+      this.sandboxes.copies.make(
+        this.#diskOf(name, project),
+        [{ name: to, template: to }],
+        { memory: false, durable: true },
+        ([copy]) => this.install(copy as Sandbox),
+      ),
+    )
+  }
+
   async remove(name: string, project: string): Promise<void> {
+    await this.#retire(this.#diskOf(name, project))
+  }
+
+  #diskOf(name: string, project: string): Sandbox {
     const { root } = this.find(name, project)
-    if (root instanceof Sandbox) return this.#retire(root)
+    if (root instanceof Sandbox) return root
     throw new HutchError(
       'conflict',
       `The template ${root.name} is built in.`,

@@ -24,6 +24,8 @@ export interface FetchTerms {
   rules: string[]
   untrusted: boolean
   variables: Variables
+  /** In place of the owner's. */
+  login?: string | undefined
 }
 
 export class Fetcher {
@@ -75,7 +77,8 @@ export class Fetcher {
     }
     const mayLogIn = isChosen && tenant.project === LOCAL_PROJECT
     const login = async (): Promise<string | undefined> =>
-      password && mayLogIn ? `${username}:${await this.broker.credentials.read(password, variables)}` : undefined
+      this.terms.login ??
+      (password && mayLogIn ? `${username}:${await this.broker.credentials.read(password, variables)}` : undefined)
     return this.#remembering(registrySource(reference, { url, login, get }))
   }
 

@@ -1,5 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
+import { orderOf } from '../../builds/order.js'
 import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import type { TransferPart } from '../../protocol/file-schemas.js'
@@ -43,7 +44,7 @@ export function templateRoutes({ catalogue, builder, sandboxes }: Core): OpenAPI
         const packets = packetsIn(c, z.unknown(), { headBytes: 8 * 2 ** 20, bodyBytes: 256 * 1024 })
         const request = validated(buildPartSchema, (await packets.next()).value?.head)
         if (request.type !== 'build') throw OUT_OF_ORDER
-        return builder.build(request, contextIn(packets), c.var.caller, jobOf(sink))
+        return builder.build(orderOf(request, contextIn(packets)), c.var.caller, jobOf(sink))
       }),
   )
 

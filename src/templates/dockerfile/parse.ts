@@ -50,10 +50,13 @@ export interface Dockerfile {
   stages: Stage[]
 }
 
-export function parseDockerfile(source: string, fileName: string): Dockerfile {
+export const parseDockerfile = (source: string, fileName: string): Dockerfile =>
+  dockerfileOf(linesOf(source, fileName), fileName)
+
+export function dockerfileOf(lines: Iterable<Line>, fileName: string): Dockerfile {
   const file: Dockerfile = { args: [], stages: [] }
   let count = 0
-  for (const line of linesOf(source, fileName)) {
+  for (const line of lines) {
     if (++count > MAX_INSTRUCTIONS) throw mistakeAt(line, `there are more than ${MAX_INSTRUCTIONS} instructions`)
     const instruction = instructionOf(line)
     const stage = file.stages.at(-1)
