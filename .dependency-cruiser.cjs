@@ -14,7 +14,8 @@ const LAYERS = {
   server: ['protocol', 'store', 'templates', 'backends', 'broker', 'sandboxes', 'builds', 'sessions', 'ghosts'],
   sdk: ['protocol'],
   telegram: ['protocol', 'sdk'],
-  cli: ['protocol', 'sdk', 'telegram'],
+  e2b: ['protocol', 'sdk'],
+  cli: ['protocol', 'sdk', 'telegram', 'e2b'],
 }
 
 const inFolders = (names) => `^src/(${names.join('|')})/`

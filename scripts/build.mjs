@@ -20,7 +20,13 @@ rmSync(`${ROOT}/dist`, { recursive: true, force: true })
 await Promise.all([
   build({
     ...common,
-    entryPoints: { index: 'src/sdk/index.ts', cli: 'src/cli/main.ts', packages: 'src/cli/packages.ts' },
+    entryPoints: {
+      index: 'src/sdk/index.ts',
+      cli: 'src/cli/main.ts',
+      packages: 'src/cli/packages.ts',
+      e2b: 'src/e2b/index.ts',
+      'e2b-code-interpreter': 'src/e2b/code-interpreter.ts',
+    },
     packages: 'external',
     splitting: true,
     // Flat, because chunks find daemon.js and ../demo from their own place.

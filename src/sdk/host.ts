@@ -91,6 +91,11 @@ export class Host {
     )
   }
 
+  /** Where `hutch serve` listens, if it does. */
+  async servedUrl(): Promise<string | undefined> {
+    return (await askDaemon(this.#client.withoutStarting()))?.url
+  }
+
   /** Returns whether a daemon was running. */
   stop(): Promise<boolean> {
     return stopDaemon(this.#client.withoutStarting())

@@ -1,5 +1,6 @@
 // Who is calling, and what they may do.
 import { setMaxListeners } from 'node:events'
+import type { Writable } from 'node:stream'
 import type { Context, MiddlewareHandler } from 'hono'
 import { matchedRoutes } from 'hono/route'
 import { onAbort } from '../protocol/deadline.js'
@@ -18,6 +19,13 @@ export const LOCAL_DOOR: Door = {
   reachesPrivateHosts: true,
 }
 
+/** A response, or the socket of an upgrade. */
+export type Connection = Pick<Writable, 'once' | 'destroy'>
+
+const KEY_HINT = 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.'
+
+const isCurrent = ({ expiresAt }: StoredKey): boolean => expiresAt === null || Date.parse(expiresAt) > Date.now()
+
 export class Access {
   /** For each key that has been used, ends all that it has open. */
   readonly #revocations = new Map<string, AbortController>()
@@ -28,11 +36,30 @@ export class Access {
     const { door, outgoing } = c.env
     const key = door.needsKey ? this.#keyIn(c.req.header('authorization')) : undefined
     if (key) requireScope(key, c)
-    const caller: Caller = key ? this.#holderOf(key, door) : { ...door, project: LOCAL_PROJECT }
-    const link = onAbort(caller.key?.revoked, () => outgoing.destroy())
-    outgoing.once('close', () => link[Symbol.dispose]())
-    c.set('caller', caller)
+    c.set('caller', key ? this.#holderOf(key, door, outgoing) : { ...door, project: LOCAL_PROJECT })
     return next()
+  }
+
+  /** For clients that have the key alone in a header of their own. */
+  identifyBy(header: string, hint: string): MiddlewareHandler<Env> {
+    return (c, next) => {
+      const key = this.#check(c.req.header(header), hint)
+      requireScope(key, c)
+      c.set('caller', this.#holderOf(key, c.env.door, c.env.outgoing))
+      return next()
+    }
+  }
+
+  /** For one who has shown a token that was issued to this key. */
+  admit(keyId: string, door: Door, connection: Connection): Caller {
+    const key = this.keys.withId(keyId)
+    if (key && isCurrent(key)) return this.#holderOf(key, door, connection)
+    throw new HutchError('unauthorized', 'The key behind this token has been revoked, or has expired.', 'Use another.')
+  }
+
+  lasts(keyId: string): boolean {
+    const key = this.keys.withId(keyId)
+    return key !== undefined && isCurrent(key)
   }
 
   revoke(reference: string): KeyInfo {
@@ -52,21 +79,26 @@ export class Access {
   }
 
   #keyIn(authorization = ''): StoredKey {
-    const [, key] = /^Bearer +(\S+)$/i.exec(authorization) ?? []
+    return this.#check(/^Bearer +(\S+)$/i.exec(authorization)?.[1], KEY_HINT)
+  }
+
+  #check(key: string | undefined, hint: string): StoredKey {
     const info = key && this.keys.find(key)
-    if (info && (info.expiresAt === null || Date.parse(info.expiresAt) > Date.now())) return info
+    if (info && isCurrent(info)) return info
     const message = info
       ? `The key expired at ${info.expiresAt}.`
       : key
         ? 'The key is not valid, or has been revoked.'
         : 'This daemon needs a key.'
-    throw new HutchError('unauthorized', message, 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.')
+    throw new HutchError('unauthorized', message, hint)
   }
 
-  #holderOf(info: StoredKey, door: Door): Caller {
+  #holderOf(info: StoredKey, door: Door, connection: Connection): Caller {
     const revocation = this.#revocations.get(info.id) ?? new AbortController()
     setMaxListeners(0, revocation.signal)
     this.#revocations.set(info.id, revocation)
+    const link = onAbort(revocation.signal, () => connection.destroy())
+    connection.once('close', () => link[Symbol.dispose]())
     return {
       ...door,
       project: info.project,

@@ -30,6 +30,7 @@ import { Setup } from './setup.js'
 
 /** All that a daemon owns. */
 export interface Core {
+  home: string
   db: Database
   /** Follows the file, so that an edit needs no restart. */
   config(): Config
@@ -84,6 +85,7 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   const sessions = new Sessions({ db, feed, broker, sandboxes })
   return {
     ...{
+      home,
       db,
       feed,
       sessions,

@@ -1,17 +1,15 @@
 import { once } from 'node:events'
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs'
-import type { Server } from 'node:http'
 import { dirname, join } from 'node:path'
-import { getRequestListener, type HttpBindings } from '@hono/node-server'
 import { HutchError } from '../protocol/errors.js'
 import { buildOf, cacheFolder, homeFolder, type ServeOptions, socketPath } from '../protocol/home.js'
 import { enforceRetention } from '../sandboxes/retention.js'
 import { tryLock } from '../store/lock.js'
-import { LOCAL_DOOR } from './access.js'
 import { createApp } from './app.js'
 import { type Core, createCore } from './core.js'
-import { type Door, reported } from './http.js'
-import { createServer, listen, remoteDoor, urlOf } from './listeners.js'
+import { listenerOf, reported } from './http.js'
+import { listen, remoteDoor, urlOf } from './listeners.js'
+import { Reception } from './reception.js'
 
 const IDLE_MS = 60_000
 const TICK_MS = 250
@@ -42,10 +40,10 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
-  let openRequests = 0
+  let url: string | undefined
   const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0 || core.ghosts.isBusy
   const idle = setInterval(() => {
-    if (openRequests > 0 || core.ghosts.isBusy || core.sandboxes.registry.isLending) return
+    if (reception.open > 0 || core.ghosts.isBusy || core.sandboxes.registry.isLending) return
     // Schedules may keep a daemon up for months.
     if (core.ghosts.hasSchedules && core.capacity.inUse().sandboxes === 0) core.sessions.collectGarbage()
     if (!isNeeded() && !core.ghosts.hasSchedules) stop()
@@ -71,52 +69,39 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
       pid: process.pid,
       build,
       spares: core.sandboxes.pool.size,
-      idle: openRequests === 1 && !isNeeded(),
+      idle: reception.open === 1 && !isNeeded(),
+      url,
     }),
     stop,
   })
-  const servers: Server[] = []
-  const serverFor = (door: Door): Server => {
-    const handle = getRequestListener((request, env) => app.fetch(request, { ...(env as HttpBindings), door }), {
-      overrideGlobalObjects: false,
-    })
-    const server = createServer(door).on('request', (request, response) => {
-      openRequests += 1
-      response.once('close', () => {
-        openRequests -= 1
-        idle.refresh()
-      })
-      void handle(request, response)
-    })
-    servers.push(server)
-    return server
-  }
+  const reception: Reception = new Reception(core, listenerOf(app), () => idle.refresh())
 
   try {
     const door = serving?.port === undefined ? undefined : await remoteDoor(serving, core)
-    const port = door && (await listen(serverFor(door), door.host, serving?.port ?? 0, core.broker.ownPorts))
+    const port = door && (await listen(reception.forKeys(door), door.host, serving?.port ?? 0, core.broker.ownPorts))
+    url = door && port ? urlOf(door, port) : undefined
     // With the lock held, a socket that is there was left by a daemon that died.
     const socket = socketPath(home)
     rmSync(socket, { force: true })
-    await once(serverFor(LOCAL_DOOR).listen(socket), 'listening')
+    await once(reception.forOwner().listen(socket), 'listening')
     chmodSync(socket, 0o600)
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, stop)
-    if (door && port) serving?.onListening(urlOf(door, port))
+    if (url) serving?.onListening(url)
     await once(stopping.signal, 'abort')
   } finally {
     timers.forEach(clearInterval)
-    await shutDown(core, servers)
+    await shutDown(core, reception)
   }
   return true
 }
 
-async function shutDown(core: Core, servers: Server[]): Promise<void> {
-  for (const server of servers) server.close()
+async function shutDown(core: Core, reception: Reception): Promise<void> {
+  reception.stopListening()
   await core.ghosts.stopAll()
   await core.sessions.stopAll()
   await core.sandboxes.pool.drain()
   await core.sandboxes.registry.stopAll(STOPPED)
-  for (const server of servers) server.closeAllConnections()
+  reception.hangUp()
   await core.cache.settled()
   core.sessions.collectGarbage()
   core.db.close()

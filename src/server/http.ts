@@ -1,5 +1,6 @@
 // What the routes share: who calls, and how bodies are declared and read.
-import type { HttpBindings } from '@hono/node-server'
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { getRequestListener, type HttpBindings } from '@hono/node-server'
 import { OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import * as z from 'zod'
@@ -29,6 +30,15 @@ export interface Caller extends Door {
 }
 
 export type Env = { Bindings: HttpBindings & { door: Door }; Variables: { caller: Caller } }
+
+export type Listener = (request: IncomingMessage, response: ServerResponse, door: Door) => Promise<void>
+
+export const listenerOf =
+  (app: { fetch(request: Request, env: Env['Bindings']): unknown }): Listener =>
+  (request, response, door) => {
+    const answer = (asked: Request, env: unknown): unknown => app.fetch(asked, { ...(env as HttpBindings), door })
+    return getRequestListener(answer, { overrideGlobalObjects: false })(request, response)
+  }
 
 export function router(): OpenAPIHono<Env> {
   return new OpenAPIHono<Env>({
@@ -89,7 +99,7 @@ export async function* packetsIn<Head>(
 }
 
 /** Aborts when the connection of this request closes. */
-export function clientSignal(c: Context<Env>): AbortSignal {
+export function clientSignal(c: Pick<Context<Env>, 'env'>): AbortSignal {
   const gone = new AbortController()
   if (c.env.outgoing.closed) gone.abort()
   c.env.outgoing.once('close', () => gone.abort())

@@ -7,6 +7,7 @@ import * as https from 'node:https'
 import { type AddressInfo, BlockList, isIPv6 } from 'node:net'
 import { createSecureContext } from 'node:tls'
 import type { Backend } from '../backends/backend.js'
+import { ChoosyRequest } from '../broker/egress/upgrade.js'
 import { errnoOf, HutchError } from '../protocol/errors.js'
 import { MAX_PAYLOAD_BYTES } from '../protocol/frames.js'
 import type { ServeOptions } from '../protocol/home.js'
@@ -49,6 +50,7 @@ export async function remoteDoor(options: ServeOptions, { backends }: { backends
 /** Uploads and streams may take any time. The head of a request may not. */
 export function createServer({ tls }: Door): http.Server {
   const options = {
+    IncomingMessage: ChoosyRequest,
     requestTimeout: 0,
     headersTimeout: 60_000,
     keepAliveTimeout: 65_000,

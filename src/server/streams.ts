@@ -34,6 +34,27 @@ export interface Sink<Data> {
   signal: AbortSignal
 }
 
+/** A response that is written as it comes. */
+export interface Outlet extends Pick<Sink<never>, 'begin' | 'signal'> {
+  /** Resolves when the client can take more. */
+  write(...parts: (Buffer | string)[]): Promise<void>
+}
+
+export function outletOf(c: Pick<Context<Env>, 'env'>, headers: Record<string, string>): Outlet {
+  const { outgoing } = c.env
+  const signal = clientSignal(c)
+  const begin = (): void => {
+    if (!outgoing.headersSent) outgoing.writeHead(200, headers).flushHeaders()
+  }
+  const write: Outlet['write'] = async (...parts) => {
+    if (signal.aborted) throw abortError(signal)
+    begin()
+    for (const part of parts) outgoing.write(part)
+    if (outgoing.writableNeedDrain) await once(outgoing, 'drain', { signal })
+  }
+  return { begin, write, signal }
+}
+
 /** A client that accepts packets gets those. Any other gets lines of JSON, with bytes in base64. */
 export async function stream<Data>(
   c: Context<Env>,
@@ -43,17 +64,8 @@ export async function stream<Data>(
   const isBinary = c.req.header('accept')?.includes(PACKETS_TYPE)
   const encode = (head: object, body?: Buffer): (Buffer | string)[] =>
     isBinary ? packetParts(head, body) : [encodeLine(head, body)]
-  const signal = clientSignal(c)
-  const begin = (): void => {
-    if (!outgoing.headersSent)
-      outgoing.writeHead(200, { 'content-type': isBinary ? PACKETS_TYPE : LINES_TYPE }).flushHeaders()
-  }
-  const send = async (data: Data, body?: Buffer): Promise<void> => {
-    if (signal.aborted) throw abortError(signal)
-    begin()
-    for (const part of encode({ data }, body)) outgoing.write(part)
-    if (outgoing.writableNeedDrain) await once(outgoing, 'drain', { signal })
-  }
+  const { begin, write, signal } = outletOf(c, { 'content-type': isBinary ? PACKETS_TYPE : LINES_TYPE })
+  const send = async (data: Data, body?: Buffer): Promise<void> => write(...encode({ data }, body))
   const last = await produce({ begin, send, signal }).then(
     (result) => ({ end: true, result }),
     (error) => {

@@ -94,6 +94,18 @@ export const configSchema = section({
   prices: table(z.string().regex(/^[^/]+\/./, 'must be provider/model'), priceSchema),
   connectivity: word('direct', 'gateway', 'offline').default('direct'),
   network: section({ allow: list(rulesSchema) }),
+  e2b: section({
+    allow: list(rulesSchema),
+    domain: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .regex(
+        /^[a-z\d-]+(\.[a-z\d-]+)*(:\d{1,5})?$/,
+        'must be a name such as sandboxes.example.com, with no scheme and no *',
+      )
+      .optional(),
+  }),
   mcp: section({ gateway: z.string().trim().optional(), servers: table(mcpServerName, mcpServerSchema) }),
   credentials: section({
     vault: section({

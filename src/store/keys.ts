@@ -40,8 +40,13 @@ export class Keys {
     return { ...infoOf(this.find(key) as StoredKey), key }
   }
 
+  /** E2B's clients insist on their own prefix, so a key has both forms. */
   find(key: string): StoredKey | undefined {
-    return this.db.documents<StoredKey>(`${SELECT} WHERE hash = ?`, sha256(key))[0]
+    return this.db.documents<StoredKey>(`${SELECT} WHERE hash = ?`, sha256(key.replace(/^e2b_/, 'hutch_')))[0]
+  }
+
+  withId(id: string): StoredKey | undefined {
+    return this.db.documents<StoredKey>(`${SELECT} WHERE id = ?`, id)[0]
   }
 
   list(): KeyInfo[] {

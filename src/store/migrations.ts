@@ -270,4 +270,11 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE keys ADD COLUMN read_only INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE keys ADD COLUMN expires_at TEXT;
   `,
+  `
+  -- json is a Note of the E2B adapter.
+  CREATE TABLE e2b_notes (
+    sandbox_id TEXT PRIMARY KEY REFERENCES sandboxes (id) ON DELETE CASCADE,
+    json TEXT NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  `,
 ]

@@ -54,6 +54,18 @@ export function declareHostCommands(program: Command): void {
     .argument('<key>', 'its id, or the key itself')
     .action(async (idOrKey) => (await keys()).revokeKey(idOrKey))
 
+  program
+    .command('e2b')
+    .description('run programs that were written for E2B')
+    .command('env')
+    .description('print the variables that point one at "hutch serve", with a new key')
+    .option('--url <url>', 'where its clients reach the daemon (default: where it listens)')
+    .option('--project <name>', 'whose key it is (default: default)')
+    .option('--name <text>', 'a label for the key', 'e2b')
+    .addOption(expires())
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/e2b.js')).printVariables(flags))
+
   const project = program.command('project').description('manage the projects that keys belong to')
   project
     .command('list')

@@ -2,15 +2,21 @@ import { randomBytes } from 'node:crypto'
 import type { Server } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { onAbort } from '../../protocol/deadline.js'
-import { HutchError } from '../../protocol/errors.js'
+import { HutchError, httpStatusOf } from '../../protocol/errors.js'
 import { dial } from '../../sandboxes/dial.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import type { Caller, Door } from '../http.js'
 import { createServer, listen } from '../listeners.js'
-import { type Dial, proxyRequest, proxyUpgrade } from './proxy.js'
-import type { Link } from './token.js'
+import { type Entrance, proxyRequest, proxyUpgrade } from './proxy.js'
+import { admit, type Link } from './token.js'
 
 const MAX_LINKS = 64
+
+const NO_TOKEN = new HutchError(
+  'unauthorized',
+  'This address needs its token.',
+  'Use the whole URL that getUrl gave, or send its hutch_token as the header X-Hutch-Token.',
+)
 
 /**
  * The URLs of sandboxes' ports. Each has a listener, and so an origin, of its own: a guest's page can read neither the
@@ -44,12 +50,19 @@ async function serve(sandbox: Sandbox, guestPort: number, caller: Caller, ownPor
     port: await listenAnywhere(server, caller, ownPorts),
     tls: Boolean(caller.tls),
   }
-  const connect: Dial = (signal) => dial(sandbox, guestPort, signal)
+  const entrance: Entrance = {
+    admit(request) {
+      const admitted = admit(request, link)
+      if (!admitted) throw NO_TOKEN
+      return { ...admitted, dial: (signal) => dial(sandbox, guestPort, signal) }
+    },
+    refusal: ({ code, message, hint }) => ({ status: httpStatusOf(code), text: `${message}\n${hint}\n` }),
+  }
   const upgraded = new Set<Duplex>()
-  server.on('request', (request, response) => proxyRequest(request, response, link, connect))
+  server.on('request', (request, response) => proxyRequest(request, response, entrance))
   server.on('upgrade', (request, socket: Duplex, head) => {
     upgraded.add(socket.once('close', () => upgraded.delete(socket)))
-    void proxyUpgrade(request, socket, head, link, connect)
+    void proxyUpgrade(request, socket, head, entrance)
   })
   const close = (): void => {
     server.close().closeAllConnections()

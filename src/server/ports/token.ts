@@ -24,7 +24,14 @@ export interface Admitted {
   headers: IncomingHttpHeaders
   /** For the response, so that a page's own requests are admitted too. */
   setCookie?: string
+  /** For a client that has no cookies, a redirect within the server must carry the token on. */
+  relocate?(location: string): string
 }
+
+export const isToken = (shown: unknown, token: string): boolean =>
+  typeof shown === 'string' &&
+  Buffer.byteLength(shown) === token.length &&
+  timingSafeEqual(Buffer.from(shown), Buffer.from(token))
 
 export function admit(
   request: { url?: string | undefined; headers: IncomingHttpHeaders },
@@ -36,10 +43,7 @@ export function admit(
   const cookieName = `${COOKIE_PREFIX}${link.port}`
   const [inCookie, cookies] = extract(cookie.split(/; */).filter(Boolean), cookieName)
 
-  const matches = (shown: unknown): boolean =>
-    typeof shown === 'string' &&
-    Buffer.byteLength(shown) === link.token.length &&
-    timingSafeEqual(Buffer.from(shown), Buffer.from(link.token))
+  const matches = (shown: unknown): boolean => isToken(shown, link.token)
   const byQuery = inQuery.some(matches)
   if (!byQuery && !matches(inHeader) && !(inCookie.some(matches) && isFromOwnPage(request.headers))) return undefined
 
@@ -53,6 +57,7 @@ export function admit(
     },
     ...(byQuery && {
       setCookie: `${cookieName}=${link.token}; Path=/; HttpOnly; SameSite=Lax${link.tls ? '; Secure' : ''}`,
+      relocate: (location: string) => withToken(location, headers.host, link),
     }),
   }
 }
@@ -60,8 +65,7 @@ export function admit(
 /** A URL with a path simply appended to it, after the token, means what its writer meant. */
 const reorder = (url: string): string => url.replace(APPENDED_PATH, (_, token, rest) => addParameter(rest, token))
 
-/** For a client that has no cookies, a redirect within the server must carry the token on. */
-export function withToken(location: string, host: string | undefined, { token }: Link): string {
+function withToken(location: string, host: string | undefined, { token }: Link): string {
   const base = `http://${host}`
   if (!URL.canParse(location, base) || new URL(location, base).host !== host) return location
   return location.replace(/^[^#]*/, (url) => addParameter(url, `${PORT_TOKEN_PARAMETER}=${token}`))
