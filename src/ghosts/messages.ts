@@ -12,7 +12,6 @@ export interface MessageRecord extends Omit<GhostMessage, 'ghost'> {
   tries: number
   /** Its turn's events are those after this one. */
   afterSeq: number
-  mailId?: string
   run?: {
     scheduleId: string
     title: string
@@ -106,7 +105,7 @@ export class Messages {
       : this.#where('schedule_id IS NOT NULL ORDER BY seq DESC LIMIT ?', limit)
   }
 
-  describe({ hops, tries, afterSeq, mailId, run, ...message }: MessageRecord): GhostMessage {
+  describe({ hops, tries, afterSeq, run, ...message }: MessageRecord): GhostMessage {
     return { ...message, ghost: this.ghost.name }
   }
 

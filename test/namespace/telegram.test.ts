@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { answerApproval, Ghost, Mailbox, pendingApprovals } from 'hutch'
 import { afterAll, afterEach, expect, test } from 'vitest'
 import { BotState } from '../../src/telegram/state/state.js'
-import { CLI, Home, succeeds } from '../support/hutch.js'
+import { CLI, Home, succeeds, urlOf } from '../support/hutch.js'
 import { Provider } from '../support/provider.js'
 import { BotApi, badRequest, conflict, tooMany } from '../support/telegram.js'
 
@@ -314,6 +314,22 @@ test('a command that a crash has cut off is not run again', async () => {
   state.updates.set(id, { id, time: Date.now(), ghost: 'ada', stage: 'begun' })
   expect(textsOf(await ask())).toEqual([expect.stringContaining('restarted during /kill')])
   expect((await (await Ghost.get('ada', sdk)).info()).state).not.toBe('killed')
+})
+
+test("with a ghost's key it delivers that ghost's mail, and neither marks nor answers it as the ghost", async () => {
+  await stop('SIGTERM')
+  const url = await urlOf(home.spawn(process.execPath, [CLI, 'serve', '--port', '0']))
+  const ghost = await Ghost.get('ada', sdk)
+  const { key: apiKey } = await ghost.keys.create()
+  const since = watch()
+  const { id } = await new Mailbox({ url, apiKey }).send({ to: 'owner', subject: 'Milk', body: 'Or lemon?' })
+  runs.push(home.spawn(process.execPath, [CLI, 'bot'], { env: { HUTCH_URL: url, HUTCH_API_KEY: apiKey } }))
+  await soon(() => textsOf(since())).toEqual(['Mail from ada: Milk\nOr lemon?'])
+  const answers = await ask({
+    text: provider.script({ text: 'Lemon.' }),
+    reply_to_message: { message_id: since()[0].id },
+  })
+  expect([textsOf(answers), await new Mailbox(sdk).thread(id)]).toMatchObject([['Lemon.'], [{ unreadBy: ['owner'] }]])
 })
 
 test('an unpaired user gets nothing more, and the token is in no output', async () => {

@@ -15,6 +15,8 @@ export const newsSchema = z.discriminatedUnion('type', [
   news('state', {
     ghosts: z.array(ghostInfoSchema),
     approvals: z.array(pendingApprovalSchema),
+    /** The caller's address in the mail: `owner`, or with a ghost's key that ghost's name. */
+    address: z.string(),
     unreadMail: z.number(),
   }),
   news('ghost', { ghost, info: ghostInfoSchema }),

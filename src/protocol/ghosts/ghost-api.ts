@@ -104,6 +104,8 @@ export const ghostMessageSchema = z.object({
   id: z.string(),
   ghost: z.string(),
   source: z.enum(['owner', 'schedule', 'mail', 'compaction']),
+  /** Of one that is an urgent mail. */
+  mailId: z.string().optional(),
   text: z.string(),
   /** Their names. */
   attachments: z.array(z.string()),

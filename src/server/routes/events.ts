@@ -31,6 +31,7 @@ export function eventRoutes({ feed, ghosts }: Core): OpenAPIHono<Env> {
         type: 'state',
         ghosts: ghosts.list(caller).map(({ info }) => shownTo(c, info)),
         approvals: ghosts.approvals.of(isVisibleTo(caller)),
+        address: ghosts.addressOf(caller).name,
         unreadMail: ghosts.post.unreadCount(ghosts.addressOf(caller)),
       })
       outgoing.writeHead(200, { 'content-type': EVENTS_TYPE, 'cache-control': 'no-store', 'x-accel-buffering': 'no' })

@@ -132,8 +132,7 @@ export class Exchange {
         return sent ?? mailbox.send({ to: name, replyTo: mailId, body, urgent: true })
       })
       const messages = await this.patiently(async () => (await Ghost.get(name, daemon)).messages.list())
-      // Only its first line says which mail a message is.
-      const message = messages.find(({ source, text }) => source === 'mail' && text.split('\n')[0]?.includes(id))
+      const message = messages.find((one) => one.mailId === id)
       if (!message) return this.say(`Sent to ${name} as mail. It cannot take a turn now: see /status ${name}.`)
       this.say(`Sent to ${name} as mail.`)
       this.#relay({ id: message.id, ghost: name, chat: this.chat, isMail: true })

@@ -18,7 +18,7 @@ const CATCH_UP = { runs: 100, mail: 500 }
 const WATCH_MS = 2000
 
 export class NewsRelay {
-  #hasGhostKey: boolean | undefined
+  #hasGhostKey = false
 
   constructor(
     private readonly context: Context,
@@ -31,6 +31,11 @@ export class NewsRelay {
     const { state, daemon, signal } = this.context
     const onLost = (error: HutchError): void => this.#setConnected(false, error.message)
     this.#watch().catch(this.context.fail)
+    // Only a stream that is not resumed says whose key this is, and the last run may have had another.
+    for await (const news of events({ ...daemon, signal, onLost })) {
+      this.#hasGhostKey = news.type === 'state' && news.address !== 'owner'
+      break
+    }
     for await (const news of events({ ...daemon, signal, onLost, lastEventId: state.eventId.get() })) {
       this.#setConnected(true)
       // There is one of these for every few words, and none is for here.
@@ -64,7 +69,7 @@ export class NewsRelay {
     if (news.type === 'approval') this.approvals.open(news.approval)
     else if (news.type === 'approval.closed') this.approvals.close(news.id, news.outcome)
     else if (news.type === 'message' && news.message.state !== 'running') this.approvals.withdrawAllOf(news.message.id)
-    else if (news.type === 'mail') await this.#postMail(news.mail)
+    else if (news.type === 'mail') this.#postMail(news.mail)
     else if (news.type === 'run') await this.#postRun(news.run)
     else if (news.type === 'state') await this.#catchUp(news)
   }
@@ -79,9 +84,9 @@ export class NewsRelay {
         .catch(unlessGone)
       for (const run of runs?.reverse() ?? []) await this.#postRun(run)
     }
-    const which = (await this.#isGhost()) ? { sent: true } : { unread: true }
+    const which = this.#hasGhostKey ? { sent: true } : { unread: true }
     const unread = await new Mailbox(daemon).list({ ...which, limit: CATCH_UP.mail })
-    for (const mail of unread.reverse()) await this.#postMail(mail)
+    for (const mail of unread.reverse()) this.#postMail(mail)
   }
 
   async #postRun({
@@ -111,25 +116,16 @@ export class NewsRelay {
     })
   }
 
-  async #postMail({ id, from, subject, body, urgent, unreadBy, sentAt }: Mail): Promise<void> {
+  #postMail({ id, from, subject, body, urgent, unreadBy, sentAt }: Mail): void {
     if (!unreadBy.includes('owner')) return
     const heading = `${urgent ? 'Urgent mail' : 'Mail'} from ${from}: ${subject}`
     // With a ghost's key, a mark or an answer would be that ghost's own.
     const about = {
-      ...(!(await this.#isGhost()) && { mailId: id }),
+      ...(!this.#hasGhostKey && { mailId: id }),
       ...(!['hutch', 'owner'].includes(from) && { ghost: from }),
     }
     for (const chat of this.#owed(`mail:${id}`, sentAt))
       this.outbox.putProse(chat, `mail:${id}`, { heading, text: body }, about)
-  }
-
-  /** Whether the bot's key is a ghost's, which is the only kind that may not look into the trash. */
-  async #isGhost(): Promise<boolean> {
-    this.#hasGhostKey ??= await Ghost.trash(this.context.daemon).then(
-      () => false,
-      (error) => HutchError.from(error).code === 'permission_denied' || Promise.reject(error),
-    )
-    return this.#hasGhostKey === true
   }
 
   /** The chats that were paired at `time`, and do not have the post. */

@@ -16,7 +16,7 @@ async function whenBack(signal: AbortSignal): Promise<void> {
   while (await client.json('GET', '/approvals', { signal }).then(() => false, isGone))
 }
 
-/** Each connection begins with a `state`, since no news tells of the approvals and machines that a crash has ended. */
+/** Each connection begins with a `state`. One that is resumed may say nothing, and the chat would go on waiting. */
 export async function* allNews(signal: AbortSignal, onLost: (error: HutchError) => void): AsyncGenerator<News, never> {
   for (;;) {
     const lost = new AbortController()
