@@ -1,17 +1,12 @@
 // Listening on TCP, for the API and for the ports of sandboxes.
-import { lookup } from 'node:dns/promises'
-import { once } from 'node:events'
-import { readFileSync } from 'node:fs'
 import * as http from 'node:http'
 import * as https from 'node:https'
-import { type AddressInfo, BlockList, isIPv6 } from 'node:net'
-import { createSecureContext } from 'node:tls'
+import { BlockList, isIPv6 } from 'node:net'
 import type { Backend } from '../backends/backend.js'
 import { ChoosyRequest } from '../broker/egress/upgrade.js'
-import { errnoOf, HutchError } from '../protocol/errors.js'
 import { MAX_PAYLOAD_BYTES } from '../protocol/frames.js'
 import type { ServeOptions } from '../protocol/home.js'
-import { inline } from '../protocol/plain-text.js'
+import { addressOf, openPort, readTls, UNENCRYPTED } from '../protocol/listening.js'
 import { requireIsolation } from '../sandboxes/factory.js'
 import type { Door } from './http.js'
 
@@ -25,9 +20,7 @@ export const isLoopback = (address: string): boolean => LOOPBACK.check(address, 
 
 /** The terms on which `hutch serve` lets callers in. */
 export async function remoteDoor(options: ServeOptions, { backends }: { backends: { vm: Backend } }): Promise<Door> {
-  const { address: host } = await lookup(options.host).catch(() => {
-    throw new HutchError('invalid_argument', `"${inline(options.host)}" is not an address.`, 'Correct --host.')
-  })
+  const host = await addressOf(options.host)
   const door = {
     needsKey: true,
     host,
@@ -41,9 +34,7 @@ export async function remoteDoor(options: ServeOptions, { backends }: { backends
     const job = { signal: new AbortController().signal, onProgress: options.onProgress }
     requireIsolation(door, await backends.vm.isolation(job))
   }
-  if (!isLoopback(host) && !door.tls) {
-    options.onProgress({ level: 'notice', text: 'Without --tls-cert, keys and files cross the network unencrypted.' })
-  }
+  if (!isLoopback(host) && !door.tls) options.onProgress(UNENCRYPTED)
   return door
 }
 
@@ -66,12 +57,7 @@ export function createServer({ tls }: Door): http.Server {
 
 /** Returns the port, which for 0 the system chooses. It is among `ownPorts` for as long as it is open. */
 export async function listen(server: http.Server, host: string, port: number, ownPorts: Set<number>): Promise<number> {
-  await once(server.listen(port, host), 'listening').catch((error) => {
-    const isTaken = errnoOf(error) === 'EADDRINUSE'
-    const message = `Port ${port} of ${host} ${isTaken ? 'is in use' : `cannot be opened (${errnoOf(error)})`}.`
-    throw new HutchError(isTaken ? 'busy' : 'invalid_argument', message, 'Choose another.')
-  })
-  const opened = (server.address() as AddressInfo).port
+  const opened = await openPort(server, host, port)
   ownPorts.add(opened)
   server.once('close', () => ownPorts.delete(opened))
   return opened
@@ -79,14 +65,3 @@ export async function listen(server: http.Server, host: string, port: number, ow
 
 export const urlOf = ({ host, tls }: Door, port: number): string =>
   `${tls ? 'https' : 'http'}://${isIPv6(host) ? `[${host}]` : host}:${port}`
-
-function readTls(paths: { cert: string; key: string }): Door['tls'] {
-  const tls = { cert: readFileSync(paths.cert), key: readFileSync(paths.key) }
-  try {
-    createSecureContext(tls)
-    return tls
-  } catch (error) {
-    const message = `The certificate and its key cannot be used: ${HutchError.from(error).message}`
-    throw new HutchError('invalid_argument', message, 'Give two PEM files that belong together.')
-  }
-}

@@ -1,11 +1,11 @@
 import type { UserMessage } from '../broker/conversation.js'
 import { HutchError } from '../protocol/errors.js'
+import { imageTypeOf } from '../protocol/image-type.js'
 import { inline } from '../protocol/plain-text.js'
 import type { TurnRequest } from '../protocol/turn-api.js'
 import { USER_HOME } from '../protocol/workspace.js'
 import { writeFile } from '../sandboxes/guest-file.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
-import { imageTypeOf } from './media.js'
 
 /** Anthropic takes 5 MiB, in base64. A provider that refuses an image refuses every later request with it too. */
 const MAX_IMAGE_BYTES = 3.75 * 2 ** 20
