@@ -7,7 +7,14 @@ import { abortError, ERROR_CODES, errnoOf, HutchError } from '../protocol/errors
 import { type Environment, homeFolder } from '../protocol/home.js'
 import { PACKETS_TYPE } from '../protocol/packets.js'
 import { ensureDaemon } from './daemon.js'
-import { type ConnectionOptions, type Endpoint, endpointOf, localEndpoint } from './endpoint.js'
+import {
+  type ConnectionOptions,
+  type Endpoint,
+  endpointOf,
+  localEndpoint,
+  ON_BEHALF_OF,
+  onBehalfOf,
+} from './endpoint.js'
 import { Messages } from './messages.js'
 
 export type Chunks = Iterable<Uint8Array | string> | AsyncIterable<Uint8Array | string>
@@ -30,27 +37,34 @@ const SILENCE_MS = 60_000
 export class Client {
   readonly home: string
   readonly #endpoint: Endpoint
-  /** Whether to start a local daemon that is not running. */
-  readonly #starts: boolean
+  /** Starts a local daemon that is not running. */
+  readonly #start: (() => Promise<void>) | undefined
   #checked: Promise<void> | undefined
 
   private constructor(
     readonly env: Environment,
     endpoint: Endpoint,
-    starts = !endpoint.remote,
+    start?: () => Promise<void>,
   ) {
     this.home = homeFolder(env)
     this.#endpoint = endpoint
-    this.#starts = starts
+    this.#start = start
   }
 
   static for(options: ConnectionOptions): Client {
-    return new Client(options.clientEnv ?? process.env, endpointOf(options))
+    const own = Client.#at(endpointOf(options), options.clientEnv ?? process.env)
+    const visitor = options[ON_BEHALF_OF]
+    return visitor ? new Client({}, onBehalfOf(visitor, own.#endpoint), own.#start) : own
   }
 
   /** This machine's daemon, whatever `HUTCH_URL` says. */
   static local(env: Environment): Client {
-    return new Client(env, localEndpoint(env))
+    return Client.#at(localEndpoint(env), env)
+  }
+
+  static #at(endpoint: Endpoint, env: Environment): Client {
+    const bare = new Client(env, endpoint)
+    return endpoint.remote ? bare : new Client(env, endpoint, () => ensureDaemon(bare, env))
   }
 
   get remote(): URL | undefined {
@@ -59,7 +73,7 @@ export class Client {
 
   /** The same daemon, for requests that make no sense to a new one. */
   withoutStarting(): Client {
-    return new Client(this.env, this.#endpoint, false)
+    return new Client(this.env, this.#endpoint)
   }
 
   async json<Result>(method: Method, path: string, options: RequestOptions = {}): Promise<Result> {
@@ -107,7 +121,7 @@ export class Client {
 
   async #respond(method: Method, path: string, options: RequestOptions): Promise<IncomingMessage> {
     const attempt = async (): Promise<IncomingMessage | undefined> => {
-      if (this.#starts) this.#checked ??= ensureDaemon(this.withoutStarting(), this.env)
+      this.#checked ??= this.#start?.()
       await this.#checked?.catch((error) => {
         this.#checked = undefined
         throw error

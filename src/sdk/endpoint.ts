@@ -2,6 +2,16 @@
 import { Agent, type RequestOptions, request } from 'node:http'
 import { HutchError } from '../protocol/errors.js'
 import { type Environment, homeFolder, socketPath } from '../protocol/home.js'
+import { type Liberty, WITHHELD_HEADER } from '../protocol/terms.js'
+
+/** A symbol, so that it passes through every method's options and is never taken for a part of a request. */
+export const ON_BEHALF_OF = Symbol('on behalf of')
+
+/** Someone whom this program serves. Requests then have that key's rights and none of this program's variables. */
+export interface Visitor {
+  key: string
+  withheld: Liberty[]
+}
 
 export interface ConnectionOptions {
   /** A daemon that `hutch serve` runs. Default: `HUTCH_URL`, or else this machine's own, which starts on demand. */
@@ -10,6 +20,8 @@ export interface ConnectionOptions {
   apiKey?: string | undefined
   /** Where this client reads those variables, `HUTCH_HOME` and provider keys. Default: `process.env`. */
   clientEnv?: Environment
+  /** @internal */
+  [ON_BEHALF_OF]?: Visitor
 }
 
 export interface Endpoint {
@@ -31,6 +43,17 @@ export function localEndpoint(env: Environment): Endpoint {
       request,
       options: { socketPath: socketPath(homeFolder(env)), path, agent: localAgent },
     }),
+  }
+}
+
+export function onBehalfOf({ key, withheld }: Visitor, endpoint: Endpoint): Endpoint {
+  const headers = { authorization: `Bearer ${key}`, [WITHHELD_HEADER]: withheld.join() }
+  return {
+    ...endpoint,
+    async locate(path) {
+      const { request, options } = await endpoint.locate(path)
+      return { request, options: { ...options, headers } }
+    },
   }
 }
 

@@ -6,11 +6,12 @@ import { matchedRoutes } from 'hono/route'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
 import type { KeyInfo } from '../protocol/project-api.js'
+import { type Liberty, WITHHELD_HEADER } from '../protocol/terms.js'
 import type { Keys, StoredKey } from '../store/keys.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
 import type { Caller, Door, Env } from './http.js'
 
-/** The Unix socket, which only the daemon's own user can open. */
+/** The Unix socket, which only the daemon's own user can open. A request that has a key is that key's here too. */
 export const LOCAL_DOOR: Door = {
   needsKey: false,
   host: '127.0.0.1',
@@ -33,8 +34,10 @@ export class Access {
   constructor(private readonly keys: Keys) {}
 
   readonly identify: MiddlewareHandler<Env> = (c, next) => {
-    const { door, outgoing } = c.env
-    const key = door.needsKey ? this.#keyIn(c.req.header('authorization')) : undefined
+    const { outgoing } = c.env
+    const door = narrowed(c.env.door, c.req.header(WITHHELD_HEADER))
+    const authorization = c.req.header('authorization')
+    const key = door.needsKey || authorization !== undefined ? this.#keyIn(authorization) : undefined
     if (key) requireScope(key, c)
     c.set('caller', key ? this.#holderOf(key, door, outgoing) : { ...door, project: LOCAL_PROJECT })
     return next()
@@ -105,6 +108,16 @@ export class Access {
       ghostId: info.ghostId ?? undefined,
       key: { id: info.id, revoked: revocation.signal },
     }
+  }
+}
+
+function narrowed(door: Door, withheld = ''): Door {
+  const keeps = (liberty: Liberty): boolean => !withheld.includes(liberty)
+  return {
+    ...door,
+    allowsWeakIsolation: door.allowsWeakIsolation && keeps('weak-isolation'),
+    allowsClientUrls: door.allowsClientUrls && keeps('client-urls'),
+    reachesPrivateHosts: door.reachesPrivateHosts && keeps('private-hosts'),
   }
 }
 

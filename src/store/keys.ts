@@ -49,6 +49,10 @@ export class Keys {
     return this.db.documents<StoredKey>(`${SELECT} WHERE id = ?`, id)[0]
   }
 
+  get(id: string): KeyInfo | undefined {
+    return this.db.documents<StoredKey>(`${SELECT} WHERE id = ?`, id).map(infoOf)[0]
+  }
+
   list(): KeyInfo[] {
     return this.db.documents<StoredKey>(`${SELECT} ORDER BY rowid`).map(infoOf)
   }

@@ -85,7 +85,7 @@ test("on every route of the OpenAPI document, a ghost's key sees and changes not
   }
   expect([routes.length > 120, [...answered].sort()]).toEqual([
     true,
-    ['get /v1/approvals', 'get /v1/ghosts', 'get /v1/mail', 'get /v1/models'],
+    ['get /v1/approvals', 'get /v1/ghosts', 'get /v1/key', 'get /v1/mail', 'get /v1/models'],
   ])
   expect(await picture()).toEqual(before)
   await expect(new Mailbox(using(key)).list({ of: 'classified' })).rejects.toMatchObject({ code: 'not_found' })

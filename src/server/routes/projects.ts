@@ -11,7 +11,7 @@ import {
 } from '../../protocol/project-api.js'
 import { nameSchema } from '../../protocol/schemas.js'
 import { LOCAL_PROJECT } from '../../store/projects.js'
-import { ownerOnly } from '../access.js'
+import { forGhostKeys, ownerOnly } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, type Env, jsonBody, router } from '../http.js'
 
@@ -38,6 +38,21 @@ export function projectRoutes({
   app.openapi(
     createRoute({ method: 'get', path: '/usage', summary: "Report on the caller's project", responses: answersReport }),
     (c) => c.json(report(c.var.caller.project)),
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'get',
+      path: '/key',
+      summary: "Describe the caller's key",
+      middleware: forGhostKeys,
+      responses: answersJson('Its project and its scope.', keyInfoSchema),
+    }),
+    (c) => {
+      const info = c.var.caller.key && keys.get(c.var.caller.key.id)
+      if (info) return c.json(info)
+      throw new HutchError('unauthorized', 'The request has no key.', 'Send one in "Authorization: Bearer".')
+    },
   )
 
   app.openapi(

@@ -23,6 +23,7 @@ import { BASE } from '../../templates/built-in.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, type Caller, clientSignal, type Env, jsonBody, router } from '../http.js'
 import { answersStream, jobOf, stream } from '../streams.js'
+import { tether } from '../tether.js'
 
 export const ownSandbox = ({ sandboxes }: Core, c: Context<Env>): Sandbox =>
   sandboxes.find(c.req.param('id') ?? '', c.var.caller.project)
@@ -170,6 +171,22 @@ export function sandboxRoutes(core: Core): OpenAPIHono<Env> {
       sandboxes.setLifetime(sandbox, c.req.valid('json').timeoutMs)
       return c.json(sandbox.info)
     },
+  )
+
+  app.openapi(
+    createRoute({
+      method: 'post',
+      path: '/sandboxes/{id}/tether',
+      summary: 'Set the rest of its lifetime, and kill it sooner if this response is closed',
+      request: { params: byId, body: jsonBody(z.object({ timeoutMs: lifetimeSchema })) },
+      responses: answersStream('A null at once and every 15 s, until the sandbox ends or the daemon stops.', z.null()),
+    }),
+    (c) =>
+      stream<null>(c, async (sink) => {
+        const sandbox = ownSandbox(core, c)
+        sandboxes.setLifetime(sandbox, c.req.valid('json').timeoutMs)
+        await tether(sandboxes, sandbox, sink)
+      }),
   )
 
   app.openapi(
