@@ -15,7 +15,8 @@ const LAYERS = {
   sdk: ['protocol'],
   telegram: ['protocol', 'sdk'],
   e2b: ['protocol', 'sdk'],
-  cli: ['protocol', 'sdk', 'telegram', 'e2b'],
+  mcp: ['protocol', 'sdk'],
+  cli: ['protocol', 'sdk', 'telegram', 'e2b', 'mcp'],
 }
 
 const inFolders = (names) => `^src/(${names.join('|')})/`

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { AUDIT_KINDS } from '../../protocol/audit-kinds.js'
 import { STORE_NAMES } from '../../protocol/references.js'
 import { between, duration, env, json, words } from './flags.js'
+import { declareMcpServer } from './mcp-server.js'
 
 const config = () => import('../commands/config.js')
 const creds = () => import('../commands/creds.js')
@@ -31,7 +32,7 @@ export function declareBrokerCommands(program: Command): void {
 
   declareConfig(program.command('config').description('read and change config.yaml'))
   declareCreds(program.command('creds').description('keep keys and tokens out of config.yaml'))
-  declareMcp(program.command('mcp').description('manage the MCP servers whose tools agents get'))
+  declareMcp(program.command('mcp').description('manage the MCP servers whose tools agents get, or be one'))
 
   program
     .command('audit')
@@ -140,4 +141,5 @@ function declareMcp(parent: Command): void {
     .description('remove servers, with their logins')
     .argument('<name...>')
     .action(async (names) => (await mcp()).remove(names))
+  declareMcpServer(parent)
 }
