@@ -1,0 +1,30 @@
+import { Sandbox } from 'hutch'
+import { expect, test } from 'vitest'
+import { reach } from '../support/ghosts.js'
+import { Home } from '../support/hutch.js'
+import { overStdio } from '../support/mcp-client.js'
+import { MIRRORS } from '../support/mirrors.js'
+import { SLOW } from '../support/slow.js'
+
+const home = new Home(MIRRORS)
+home.configure('pool: { size: 0 }')
+
+test('a task is followed across a fork, which has its process too, and the end of the client ends both VMs', async () => {
+  await using mcp = await overStdio(home)
+  const { task_id } = await mcp.call('start_task', { command: 'echo one; sleep 300; echo two' })
+  await expect.poll(() => mcp.call('read_task', { task_id })).toMatchObject({ stdout: 'one\n' })
+  const [{ sandbox_id }] = (await mcp.call('fork_sandbox')).sandboxes
+  expect(await mcp.call('run_command', { command: 'pgrep -c sleep', sandbox_id })).toMatchObject({ stdout: '1\n' })
+  await mcp.call('run_command', { command: 'pkill sleep' })
+  expect(await mcp.call('read_task', { task_id, wait_seconds: 200 })).toMatchObject({ exit_code: 0, stdout: 'two\n' })
+
+  await mcp.client.close()
+  await expect.poll(async () => [...home.qemus, ...(await Sandbox.list(reach(home)))]).toEqual([])
+})
+
+test('with no flag, a plot comes back as an image', { ...SLOW, timeout: 900_000 }, async () => {
+  await using mcp = await overStdio(home, [])
+  const { content } = await mcp.raw('run_code', { code: 'import matplotlib.pyplot as plt\nplt.plot([1, 4, 9]);' })
+  expect(content).toMatchObject([{ type: 'text' }, { type: 'image', mimeType: 'image/png' }])
+  expect(Buffer.from(content[1].data, 'base64').readUInt32BE(16)).toBeGreaterThan(400)
+})
