@@ -47,10 +47,18 @@ const COLLECT_MS = 120_000
 
 type Events = AsyncIterable<SessionEvent>
 
+/** What the daemon itself may add to a turn that it runs for a caller who is not there. */
+export interface Hosting {
+  /** They go with every request, after the harness's own. */
+  instructions?: string | undefined
+  /** An approval is denied after this long. */
+  approvalTimeoutMs?: number
+}
+
 /** What sets one kind of turn apart. */
 interface Work {
   kind: 'prompt' | 'compaction' | 'screen'
-  request: TurnTerms & Partial<TurnRequest>
+  request: TurnTerms & Partial<TurnRequest> & Hosting
   steward?: Steward | undefined
   run(context: HarnessContext, prompt: Prompt): Promise<void>
 }
@@ -119,7 +127,7 @@ export class Session {
   }
 
   /** Each of these three starts a turn and gives its events. `signal` is the client's: when that goes, it is cancelled. */
-  turn(request: TurnRequest, tenant: Tenant, signal: AbortSignal, steward?: Steward): Events {
+  turn(request: TurnRequest & Hosting, tenant: Tenant, signal: AbortSignal, steward?: Steward): Events {
     const run: Work['run'] = async (context, prompt) => {
       await prompt.deliver(this.sandbox, context.signal)
       await this.#agent.prompt(context, prompt.message)
@@ -221,7 +229,7 @@ export class Session {
       this.log,
       this.transcript,
       this.sandbox.audit,
-      steward?.approvalTimeoutMs,
+      (steward ?? work.request).approvalTimeoutMs,
     )
     const prompt = new Prompt({ prompt: text, attachments }, turn.number)
     if (queuedId) this.queue.require(queuedId)
@@ -270,7 +278,8 @@ export class Session {
       await steward?.before(turn, limits.signal)
       const folder = new FolderRules(db, sandbox.record.project, info.dir)
       const commands = new CommandPolicy(turn, sandbox, { own: request.commandRules, folder, config: broker.config })
-      const context = { sessionId: info.id, sandbox, turn, commands, inbox, steward, ...limits }
+      const briefing = (): string | undefined => steward?.briefing() ?? request.instructions
+      const context = { sessionId: info.id, sandbox, turn, commands, inbox, steward, briefing, ...limits }
       const model = info.model ?? usualModelFor(HARNESSES[info.harness].apis, config)
       await this.outside.during(turn, { ...request, model }, { tenant, steward, ...limits }, (means) =>
         run({ ...context, ...means, target: targetFor(info.harness, means.target) }, prompt),

@@ -31,6 +31,8 @@ export interface HarnessContext extends Means {
   commands: CommandPolicy
   inbox: Inbox
   steward: Steward | undefined
+  /** What is added to the end of the system prompt. */
+  briefing(): string | undefined
   /** Counts a request for a reply, and throws past the turn's limit. */
   step(): void
   signal: AbortSignal

@@ -95,8 +95,8 @@ export class Replier {
   }
 
   async #reply(offer: Offer, messages: Message[]): Promise<ToolCall[]> {
-    const { turn, target, steward } = this.context
-    const system = steward ? `${offer.system}\n\n${steward.briefing()}` : offer.system
+    const { turn, target, briefing } = this.context
+    const system = [offer.system, briefing()].filter(Boolean).join('\n\n')
     let shown = ''
     const { parts, usage } = await this.#ask({ ...offer, system }, messages, ({ kind, text }) => {
       if (kind === 'text') shown += text

@@ -107,12 +107,12 @@ class CliAgent implements Agent {
     stage: Stage,
     onFatal: (error: HutchError) => void,
   ): { relay: Relay } & AsyncDisposable {
-    const { turn, target, account, fetch, step, tools, steward } = context
+    const { turn, target, account, fetch, step, tools, briefing } = context
     const { sandbox } = this
     const relay = new Relay({
       ...{ target, account, fetch, audit: sandbox.audit, tools: { definitions: tools, call: stage.callTool } },
       ...{ onStep: step, onBytes: turn.touch, onRetry: turn.onRetry, onFatal },
-      briefing: () => stage.prepared.then(() => steward?.briefing()),
+      briefing: () => stage.prepared.then(briefing),
       isCompacting: () => stage.isCompacting,
       onUsage: (reply) => turn.addUsage(reply, target.provider),
     })
