@@ -51,7 +51,8 @@ export class Ghosts {
       onDelivery: ({ id }, mail) => this.#all.get(id)?.onMail(mail),
       onChange: (id) => this.#all.get(id)?.identity.onChange(),
     })
-    this.#home = { ...home, post: this.post, approvals: this.approvals, room: new Room(capacity, config) }
+    const room = new Room(capacity, () => config().ghosts.maxAwake)
+    this.#home = { ...home, post: this.post, approvals: this.approvals, room }
     this.trash = new Trash(this.#home)
     const records = db.documents<GhostRecord>('SELECT json FROM ghosts WHERE removed_at IS NULL')
     this.trash.mend(records)

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { until } from '../protocol/deadline.js'
 import type { Capacity } from '../sandboxes/capacity.js'
-import type { Config } from '../store/config.js'
 import type { Job } from '../templates/image-cache.js'
 
 const LOOK_MS = 100
@@ -11,17 +10,17 @@ export interface Occupant {
   giveWay(): Promise<boolean>
 }
 
-/** Keeps the ghosts that are awake few enough for the host, so that a hundred schedules at nine do not sink it. */
+/** Keeps the agents that are awake few enough for the host, so that a hundred schedules at nine do not sink it. */
 export class Room {
   /** Longest awake first. */
   readonly #awake = new Set<Occupant>()
 
   constructor(
     private readonly capacity: Capacity,
-    private readonly config: () => Config,
+    private readonly maxAwake: () => number,
   ) {}
 
-  /** Waits until there is room. An idle ghost gives way. */
+  /** Waits until there is room. An idle one gives way. */
   async enter(occupant: Occupant, memoryMiB: number, { signal, onProgress }: Job): Promise<Disposable> {
     for (let looks = 0; !this.#hasRoom(memoryMiB); ) {
       if (await this.#clearOne()) continue
@@ -34,7 +33,7 @@ export class Room {
 
   #hasRoom(memoryMiB: number): boolean {
     const { size } = this.#awake
-    return size === 0 || (size < this.config().ghosts.maxAwake && this.capacity.hasRoom(1, memoryMiB))
+    return size === 0 || (size < this.maxAwake() && this.capacity.hasRoom(1, memoryMiB))
   }
 
   async #clearOne(): Promise<boolean> {
