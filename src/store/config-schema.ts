@@ -142,6 +142,12 @@ export const configSchema = section({
     pauseAfterMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(300_000),
     approvalTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(600_000),
   }),
+  agents: section({
+    maxAwake: z.number().int().positive().default(8),
+    pauseAfterMs: z.number().int().nonnegative().max(MAX_TIMEOUT_MS).default(60_000),
+    approvalTimeoutMs: z.number().int().positive().max(MAX_TIMEOUT_MS).default(600_000),
+    responseDays: z.number().positive().default(30),
+  }),
   web: section({ search: searchSchema.optional() }),
   events: section({ maxEntries: z.number().int().positive().default(50_000) }),
   harnesses: section({ 'claude-code': pinned('2.1.358'), codex: pinned('0.177.3'), pi: pinned('1.10.0') }),
