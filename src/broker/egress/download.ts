@@ -1,15 +1,12 @@
 // A GET that the host makes for a build or a tool. Each hop passes the same gate as a guest's connection would.
-import { once } from 'node:events'
-import { type IncomingMessage, request } from 'node:http'
-import { abortError, HutchError } from '../../protocol/errors.js'
+import type { IncomingMessage } from 'node:http'
+import { HutchError } from '../../protocol/errors.js'
 import { destinationOf } from '../../protocol/hosts.js'
 import { inline } from '../../protocol/plain-text.js'
-import { proxyLogin } from '../outbound/proxies.js'
 import type { Egress } from './egress.js'
-import { failure } from './route.js'
+import { carriageOf, requestOn } from './request.js'
 
 const MAX_REDIRECTS = 10
-const SILENCE_MS = 120_000
 
 /** The response's `url` is where it came from in the end. Any header but `accept` goes to the first origin alone. */
 export async function download(
@@ -46,21 +43,5 @@ async function get(
   const destination = destinationOf(url)
   if (!destination)
     throw new HutchError('invalid_argument', `${inline(url.protocol)} is not http or https.`, 'Check the address.')
-  const tls = url.protocol === 'https:'
-  const { open, forwardProxy } = await egress.admit(destination, tls ? 'bytes' : 'http', signal)
-  const socket = await open(signal, { tls })
-  socket.setTimeout(SILENCE_MS, () => socket.destroy(new Error('it has gone silent')))
-  const asking = request({
-    path: `${forwardProxy ? url.origin : ''}${url.pathname}${url.search}`,
-    headers: { host: url.host, 'user-agent': 'hutch', ...headers, ...(forwardProxy && proxyLogin(forwardProxy)) },
-    createConnection: () => socket,
-    signal,
-  }).on('error', () => {})
-  try {
-    const [response] = await once(asking.end(), 'response')
-    return response.once('close', () => socket.destroy())
-  } catch (error) {
-    socket.destroy()
-    throw signal.aborted ? abortError(signal) : failure(destination, error)
-  }
+  return requestOn(await egress.admit(destination, carriageOf(url), signal), url, { headers }, signal)
 }
