@@ -22,15 +22,16 @@ export class Artifacts {
   ) {}
 
   /** Those of the conversation as it stands. */
-  list(): Artifact[] {
+  list({ withRemoved = false } = {}): Artifact[] {
     const sql = `SELECT id AS artifactId, turn, name, media_type AS mediaType, length(bytes) AS size FROM artifacts
-      WHERE session_id = ? AND turn IN (SELECT turn FROM messages WHERE session_id = ? AND active) ORDER BY rowid`
-    return this.db.all(sql, this.sessionId, this.sessionId)
+      WHERE session_id = ? AND turn IN (SELECT turn FROM messages WHERE session_id = ? AND active) AND removed <= ?
+      ORDER BY rowid`
+    return this.db.all(sql, this.sessionId, this.sessionId, Number(withRemoved))
   }
 
   read(id: string): Buffer {
     const row = this.db.get<{ bytes: Buffer }>(
-      'SELECT bytes FROM artifacts WHERE session_id = ? AND id = ?',
+      'SELECT bytes FROM artifacts WHERE session_id = ? AND id = ? AND NOT removed',
       this.sessionId,
       id,
     )
@@ -42,12 +43,17 @@ export class Artifacts {
     )
   }
 
+  /** Its row stays, or the next turn would take the sandbox's file again. */
+  remove(id: string): void {
+    this.db.run(`UPDATE artifacts SET removed = 1, bytes = x'' WHERE session_id = ? AND id = ?`, this.sessionId, id)
+  }
+
   /** Takes what is new or has changed. */
   async collect(turn: Turn, signal: AbortSignal): Promise<void> {
     const { db, sessionId, sandbox } = this
     if (!(await sandbox.call('files.exists', { path: ARTIFACTS }, { signal }))) return
     const entries = await sandbox.call('files.list', { path: ARTIFACTS, depth: 8 }, { signal })
-    const known = new Set(this.list().map(({ artifactId }) => artifactId))
+    const known = new Set(this.list({ withRemoved: true }).map(({ artifactId }) => artifactId))
     const leftOut: string[] = []
     let [files, room] = [0, MAX_BYTES]
     for (const { path, type, size, modifiedAt } of entries) {
@@ -62,7 +68,7 @@ export class Artifacts {
       const mediaType = mediaTypeOf(name, bytes)
       room -= bytes.length
       db.run(
-        'INSERT OR REPLACE INTO artifacts VALUES (?, ?, ?, ?, ?, ?)',
+        'INSERT OR REPLACE INTO artifacts VALUES (?, ?, ?, ?, ?, ?, 0)',
         sessionId,
         artifactId,
         turn.number,

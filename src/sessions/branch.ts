@@ -23,7 +23,7 @@ export function branchRows(
     ...[to.id, to.id, from, to.id],
   )
   db.run(
-    `INSERT INTO artifacts SELECT ?, id, turn, name, media_type, bytes FROM artifacts
+    `INSERT INTO artifacts SELECT ?, id, turn, name, media_type, bytes, removed FROM artifacts
       WHERE session_id = ? AND turn IN (SELECT turn FROM messages WHERE session_id = ?)`,
     ...[to.id, from, to.id],
   )

@@ -277,4 +277,85 @@ export const MIGRATIONS: readonly string[] = [
     json TEXT NOT NULL
   ) STRICT, WITHOUT ROWID;
   `,
+  `
+  ALTER TABLE artifacts ADD COLUMN removed INTEGER NOT NULL DEFAULT 0;
+
+  -- The Agents API. Each row of its collections is a record in json, and ids sort by age. json is a SavedAgent.
+  CREATE TABLE agents (
+    json TEXT NOT NULL,
+    id TEXT AS (json ->> 'id') STORED NOT NULL UNIQUE,
+    project TEXT AS (json ->> 'project') STORED NOT NULL REFERENCES projects ON DELETE CASCADE
+  ) STRICT;
+  CREATE INDEX agents_by_project ON agents (project, id);
+
+  -- json is a Hosted. payload has the files of its environment, until it has a session.
+  CREATE TABLE hosted_sessions (
+    json TEXT NOT NULL,
+    id TEXT AS (json ->> 'id') STORED NOT NULL UNIQUE,
+    project TEXT AS (json ->> 'project') STORED NOT NULL REFERENCES projects ON DELETE CASCADE,
+    session_id TEXT AS (json ->> 'sessionId') STORED REFERENCES sessions ON DELETE CASCADE,
+    expires_at INTEGER AS (json ->> 'activeAt' + json ->> 'lifetimeMs') STORED,
+    payload TEXT
+  ) STRICT;
+  CREATE INDEX hosted_sessions_by_project ON hosted_sessions (project, id);
+  CREATE INDEX hosted_sessions_by_session ON hosted_sessions (session_id);
+  CREATE INDEX hosted_sessions_by_expiry ON hosted_sessions (expires_at);
+
+  -- json is a HostedTurn. payload has its messages.
+  CREATE TABLE hosted_turns (
+    json TEXT NOT NULL,
+    id TEXT AS (json ->> 'id') STORED NOT NULL UNIQUE,
+    hosted_id TEXT AS (json ->> 'hostedId') STORED NOT NULL REFERENCES hosted_sessions (id) ON DELETE CASCADE,
+    ended_at INTEGER AS (json ->> 'endedAt') STORED,
+    payload TEXT
+  ) STRICT;
+  CREATE INDEX hosted_turns_by_session ON hosted_turns (hosted_id, id);
+  CREATE INDEX hosted_turns_by_end ON hosted_turns (ended_at, hosted_id, id);
+
+  -- json is a ResponseRecord. Each is a turn of a hosted session, or a message to a ghost.
+  CREATE TABLE responses (
+    json TEXT NOT NULL,
+    id TEXT AS (json ->> 'id') STORED NOT NULL UNIQUE,
+    project TEXT AS (json ->> 'project') STORED NOT NULL REFERENCES projects ON DELETE CASCADE,
+    hosted_id TEXT AS (json ->> '$.place.hostedId') STORED REFERENCES hosted_sessions (id) ON DELETE CASCADE,
+    message_id TEXT AS (json ->> '$.place.messageId') STORED REFERENCES ghost_messages (id) ON DELETE CASCADE,
+    ended_at INTEGER AS (json ->> 'endedAt') STORED,
+    payload TEXT
+  ) STRICT;
+  CREATE INDEX responses_by_project ON responses (project);
+  CREATE INDEX responses_by_session ON responses (hosted_id);
+  CREATE INDEX responses_by_message ON responses (message_id);
+  CREATE INDEX responses_by_end ON responses (ended_at, hosted_id);
+
+  -- json is an Endpoint.
+  CREATE TABLE webhook_endpoints (
+    json TEXT NOT NULL,
+    id TEXT AS (json ->> 'id') STORED NOT NULL UNIQUE,
+    project TEXT AS (json ->> 'project') STORED NOT NULL REFERENCES projects ON DELETE CASCADE
+  ) STRICT;
+  CREATE INDEX webhook_endpoints_by_project ON webhook_endpoints (project, id);
+
+  -- Events that an endpoint has yet to take.
+  CREATE TABLE webhook_deliveries (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    endpoint_id TEXT NOT NULL REFERENCES webhook_endpoints (id) ON DELETE CASCADE,
+    json TEXT NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    due_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX webhook_deliveries_by_time ON webhook_deliveries (due_at);
+  CREATE INDEX webhook_deliveries_by_endpoint ON webhook_deliveries (endpoint_id, seq);
+
+  -- Requests that came with an Idempotency-Key. hash is that of the body, and result the id of what it made.
+  CREATE TABLE receipts (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    key TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    result TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (project, path, key)
+  ) STRICT;
+  CREATE INDEX receipts_by_age ON receipts (created_at);
+  `,
 ]
