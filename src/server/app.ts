@@ -6,6 +6,8 @@ import { forGhostKeys } from './access.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
 import { openApiDocument } from './openapi.js'
+import { openAiError, speaksOpenAi } from './routes/agents/errors.js'
+import { agentsApiRoutes } from './routes/agents/index.js'
 import { checkpointRoutes } from './routes/checkpoints.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
 import { eventRoutes } from './routes/events.js'
@@ -64,6 +66,7 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     scheduleRoutes,
     mailRoutes,
     eventRoutes,
+    agentsApiRoutes,
   ]) {
     app.route('/v1', routes(core))
   }
@@ -72,17 +75,19 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
 
   // Its code is not not_found, which would tell a client that the sandbox it asked about has gone.
   app.notFound((c) => {
+    const missing = (hint: string): HutchError =>
+      new HutchError('unsupported', `There is no route ${c.req.method} ${c.req.path}.`, hint)
+    if (speaksOpenAi(c.req.path))
+      return openAiError(c, missing('GET /v1/openapi.json lists those that Hutch has.'), 404)
     const hint = 'Check HUTCH_URL. If the daemon is older than its client, run "hutch stop" on its host.'
-    return c.json(
-      { error: new HutchError('unsupported', `There is no route ${c.req.method} ${c.req.path}.`, hint) },
-      404,
-    )
+    return c.json({ error: missing(hint) }, 404)
   })
   app.onError((thrown, c) => {
     const isMalformed = thrown instanceof HTTPException
     const error = isMalformed
       ? new HutchError('invalid_argument', thrown.message, 'Send valid JSON.')
       : reported(thrown)
+    if (speaksOpenAi(c.req.path)) return openAiError(c, error)
     return c.json({ error }, httpStatusOf(error.code) as ContentfulStatusCode)
   })
   return app

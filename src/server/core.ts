@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { Agents } from '../agents/agents.js'
 import type { Backend } from '../backends/backend.js'
 import { NamespaceBackend } from '../backends/namespace/index.js'
 import { Supervisor } from '../backends/supervisor.js'
@@ -25,6 +26,7 @@ import { usualRegistries } from '../templates/registries.js'
 import { runtimeRecipe } from '../templates/runtime.js'
 import { Templates } from '../templates/templates.js'
 import { Access } from './access.js'
+import { reported } from './http.js'
 import { PortLinks } from './ports/links.js'
 import { Setup } from './setup.js'
 
@@ -51,6 +53,7 @@ export interface Core {
   sessions: Sessions
   feed: Feed
   ghosts: Ghosts
+  agents: Agents
 }
 
 export async function createCore({ home, ...paths }: { home: string; cache: string; agent: string }): Promise<Core> {
@@ -83,6 +86,10 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   const catalogue = new Catalogue(db, sandboxes, cache)
   const feed = new Feed(db)
   const sessions = new Sessions({ db, feed, broker, sandboxes })
+  const ghosts = new Ghosts(
+    { folder: home, now: Date.now, db, feed, broker, config, sandboxes, sessions, catalogue },
+    capacity,
+  )
   return {
     ...{
       home,
@@ -105,9 +112,7 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
     access: new Access(keys),
     setup: new Setup(cache, runtime, backends, config),
     ports: new PortLinks(broker.ownPorts),
-    ghosts: new Ghosts(
-      { folder: home, now: Date.now, db, feed, broker, config, sandboxes, sessions, catalogue },
-      capacity,
-    ),
+    ghosts,
+    agents: new Agents({ db, config, broker, projects, capacity, catalogue, sessions, ghosts, onError: reported }),
   }
 }

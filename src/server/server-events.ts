@@ -31,7 +31,9 @@ export async function sendEvents(
   try {
     let count = 0
     for await (const { data, ...fields } of produce(signal)) {
-      const lines = Object.entries({ ...fields, data: JSON.stringify(data) }).map(([name, value]) => `${name}: ${value}\n`)
+      const lines = Object.entries({ ...fields, data: JSON.stringify(data) }).map(
+        ([name, value]) => `${name}: ${value}\n`,
+      )
       if (!outgoing.write(`${lines.join('')}\n`)) await once(outgoing, 'drain', { signal })
       if (++count % 100 === 0) await breathe()
     }

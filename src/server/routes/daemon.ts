@@ -1,5 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
+import { modelSchema } from '../../agents/shapes/agents.js'
 import { variablesNeeded } from '../../broker/credentials/uses.js'
 import { describeProviders } from '../../broker/profiles.js'
 import {
@@ -57,13 +58,18 @@ export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env
       method: 'get',
       path: '/models',
       middleware: forGhostKeys,
-      responses: answersJson('The providers.', modelsInfoSchema),
+      responses: answersJson(
+        "The providers, and for OpenAI's clients what a response can be asked of.",
+        modelsInfoSchema.extend({ object: z.literal('list'), data: z.array(modelSchema) }),
+      ),
     }),
     (c) => {
+      const list = { object: 'list' as const, data: core.agents.models.list(c.var.caller) }
       // It has no use for keys of its own.
-      if (c.var.caller.ghostId) return c.json({ providers: [] })
+      if (c.var.caller.ghostId) return c.json({ ...list, providers: [] })
       const current = config()
       return c.json({
+        ...list,
         model: current.model,
         providers: describeProviders(current),
         harness: current.session.harness,

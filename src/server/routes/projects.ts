@@ -26,6 +26,7 @@ export function projectRoutes({
   sandboxes,
   sessions,
   ghosts,
+  agents,
 }: Core): OpenAPIHono<Env> {
   const app = router()
   const middleware = ownerOnly
@@ -95,6 +96,7 @@ export function projectRoutes({
       const { name } = projects.get(c.req.valid('param').name)
       if (name === LOCAL_PROJECT) throw new HutchError('conflict', 'The project "local" is your own.', 'Name another.')
       for (const key of keys.list()) if (key.project === name) access.revoke(key.id)
+      await agents.runners.endAllOf(name)
       await ghosts.removeAllOf(name)
       await sessions.removeAllOf(name)
       for (const one of sandboxes.registry.all()) if (one.record.project === name) await sandboxes.registry.remove(one)
