@@ -37,13 +37,15 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   await core.sandboxes.registry.clearUp().catch(reported)
 
   core.ghosts.recover(reported)
+  core.agents.recover()
 
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
   let url: string | undefined
-  const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0 || core.ghosts.isBusy
+  const isAtWork = (): boolean => core.ghosts.isBusy || core.agents.isBusy
+  const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0 || isAtWork()
   const idle = setInterval(() => {
-    if (reception.open > 0 || core.ghosts.isBusy || core.sandboxes.registry.isLending) return
+    if (reception.open > 0 || isAtWork() || core.sandboxes.registry.isLending) return
     // Schedules may keep a daemon up for months.
     if (core.ghosts.hasSchedules && core.capacity.inUse().sandboxes === 0) core.sessions.collectGarbage()
     if (!isNeeded() && !core.ghosts.hasSchedules) stop()
@@ -52,6 +54,8 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
     idle,
     setInterval(() => core.sandboxes.tick(), TICK_MS),
     setInterval(async () => core.ghosts.tick(reported), TICK_MS),
+    setInterval(async () => core.agents.tick(), TICK_MS),
+    setInterval(async () => core.agents.trim(), USAGE_MS),
     setInterval(() => core.access.expire(), TICK_MS),
     setInterval(async () => core.feed.trim(core.config().events.maxEntries), USAGE_MS),
     setInterval(() => core.capacity.settle(), USAGE_MS),
@@ -97,7 +101,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 
 async function shutDown(core: Core, reception: Reception): Promise<void> {
   reception.stopListening()
-  await core.ghosts.stopAll()
+  await Promise.all([core.ghosts.stopAll(), core.agents.stopAll()])
   await core.sessions.stopAll()
   await core.sandboxes.pool.drain()
   await core.sandboxes.registry.stopAll(STOPPED)
