@@ -1,8 +1,8 @@
 // From a caller's messages to the one prompt that a turn takes.
 import { HutchError } from '../protocol/errors.js'
+import { imageTypeOf } from '../protocol/image-type.js'
 import type { AttachmentData, TurnRequest } from '../protocol/turn-api.js'
 import { Prompt } from '../sessions/attachments.js'
-import { imageTypeOf } from '../sessions/media.js'
 import type { Message, UserMessage } from './shapes/input.js'
 
 const MAX_CHARACTERS = 1_000_000

@@ -50,7 +50,8 @@ export class Keys {
   }
 
   get(id: string): KeyInfo | undefined {
-    return this.db.documents<StoredKey>(`${SELECT} WHERE id = ?`, id).map(infoOf)[0]
+    const key = this.withId(id)
+    return key && infoOf(key)
   }
 
   list(): KeyInfo[] {

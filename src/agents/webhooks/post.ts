@@ -41,6 +41,7 @@ const REASONS = {
   plain: ['it is not HTTPS', 'Give an https URL.'],
   private: ['it is a loopback, private or link-local address', 'Give a public one.'],
   daemon: ["it is one of the daemon's own ports", 'Give another.'],
+  fenced: ['it has been closed', 'Give another.'],
 } as const
 
 export const eventOf = (type: EventType, data: object): WebhookEvent => ({
