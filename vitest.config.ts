@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config'
+import { newerNode } from './test/support/newer-node.js'
 
 /** The one contract suite runs on each of these. test/support/target.ts says what they are. */
 const TARGETS = ['vm', 'namespace', 'namespace-single']
@@ -8,6 +9,8 @@ const isAll = process.env.npm_lifecycle_event === 'test:all'
 
 /** The parts of it in which a guest with one user id differs from one with many. */
 const ABOUT_IDS = '{commands,files,session,saving}'
+
+const E2B = ['test/e2b/*.test.ts']
 
 export default defineConfig({
   test: {
@@ -31,6 +34,9 @@ export default defineConfig({
           globalSetup: target === 'vm' ? [] : ['test/support/unprivileged.ts'],
         },
       })),
+      // E2B's two generations of routes. test/support/e2b.ts says what each runs on.
+      { extends: true, test: { name: 'e2b', include: E2B, provide: { generation: 'newer' }, pool: newerNode } },
+      { extends: true, test: { name: 'e2b-older', include: E2B, provide: { generation: 'older' } } },
     ],
   },
 })

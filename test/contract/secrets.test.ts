@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { createHash, randomBytes, randomUUID } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import { Sandbox } from 'hutch'
@@ -16,7 +16,7 @@ import {
   SLOW_ON_VM,
   sharedSandbox,
 } from '../support/target.js'
-import { hostProxy, makeAuthority, site } from '../support/web.js'
+import { gitServer, hostProxy, makeAuthority, site } from '../support/web.js'
 
 const value = `real/${randomUUID()}+$&`
 const stars = '*'.repeat(value.length)
@@ -24,29 +24,9 @@ const stars = '*'.repeat(value.length)
 const repositories = folderWith({ 'private/readme': 'private text' })
 execFileSync('sh', ['-ec', 'git init -q; git add .; git commit -qm First'], { cwd: `${repositories}/private` })
 
-/** git's own server, behind a login. */
-function serveGit({ method, url, headers, body }, response) {
-  if (headers.authorization !== `Basic ${btoa(`me:${value}`)}`)
-    return response.writeHead(401, { 'www-authenticate': 'Basic' }).end()
-  const [path, query = ''] = url.slice('/git'.length).split('?')
-  const env = {
-    ...process.env,
-    GIT_PROJECT_ROOT: repositories,
-    GIT_HTTP_EXPORT_ALL: '1',
-    PATH_INFO: path,
-    QUERY_STRING: query,
-  }
-  const { stdout } = spawnSync('git', ['http-backend'], {
-    input: body,
-    env: { ...env, REQUEST_METHOD: method, CONTENT_TYPE: headers['content-type'] },
-  })
-  const end = stdout.indexOf('\r\n\r\n')
-  response.writeHead(200, `${stdout.subarray(0, end)}`.split(/\r\n|: /)).end(stdout.subarray(end + 4))
-}
-
 let finishEvents: () => void
 const routes = {
-  '/git': serveGit,
+  '/git': gitServer(repositories, `me:${value}`),
   '/echo': ({ headers }, response) =>
     response.writeHead(200, `Hi ${headers['x-key']}`, { 'x-echo': headers['x-key'] }).end(JSON.stringify(headers)),
   '/zipped': (_, response) => response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(`<${value}>`)),

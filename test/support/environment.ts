@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url'
 import fc from 'fast-check'
 
 for (const name of Object.keys(process.env)) {
-  if (/^(ANTHROPIC|OPENAI|XAI|GIT|AWS|AZURE|VAULT)_|^HUTCH_HOME$/.test(name)) delete process.env[name]
+  if (/^(ANTHROPIC|OPENAI|XAI|GIT|AWS|AZURE|VAULT|E2B)_|^HUTCH_HOME$/.test(name)) delete process.env[name]
 }
 Object.assign(process.env, {
   PATH: `${process.env.PATH}:${fileURLToPath(new URL('../../node_modules/.cache/conda/bin', import.meta.url))}`,
@@ -14,5 +14,7 @@ Object.assign(process.env, {
   GIT_COMMITTER_NAME: 'Test',
   GIT_COMMITTER_EMAIL: 'test@hutch.invalid',
 })
+// The daemon has a native module, which is built for the Node that runs vitest.
+process.execPath = process.env.VITEST_NODE ?? process.execPath
 process.umask(0o022)
 fc.configureGlobal({ seed: 20261225 })

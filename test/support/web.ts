@@ -1,5 +1,5 @@
 // The internet of the tests: sites on loopback, an authority that vouches for them, and a proxy that knows their names.
-import { execFileSync } from 'node:child_process'
+import { execFileSync, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { chmodSync, readFileSync } from 'node:fs'
 import * as http from 'node:http'
@@ -66,6 +66,20 @@ export async function site(routes = {}, tls = undefined) {
   const port = await listening(server)
   return { server, port, requests, host: `127.0.0.1:${port}`, url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}` }
 }
+
+/** The route `/git` of a site: git's own server for the repositories in `root`, behind a login. */
+export const gitServer =
+  (root: string, login: string) =>
+  ({ method, url, headers, body }, response) => {
+    if (headers.authorization !== `Basic ${btoa(login)}`)
+      return response.writeHead(401, { 'www-authenticate': 'Basic' }).end()
+    const [PATH_INFO, QUERY_STRING = ''] = url.slice('/git'.length).split('?')
+    const request = { PATH_INFO, QUERY_STRING, REQUEST_METHOD: method, CONTENT_TYPE: headers['content-type'] }
+    const env = { ...process.env, ...request, GIT_PROJECT_ROOT: root, GIT_HTTP_EXPORT_ALL: '1', REMOTE_USER: 'me' }
+    const { stdout } = spawnSync('git', ['http-backend'], { input: body, env })
+    const end = stdout.indexOf('\r\n\r\n')
+    response.writeHead(200, `${stdout.subarray(0, end)}`.split(/\r\n|: /)).end(stdout.subarray(end + 4))
+  }
 
 /** A proxy with a login, which takes any name to the loopback port that `ports` has for the port that is asked for. */
 export async function hostProxy(ports: Record<number, number>) {

@@ -115,7 +115,7 @@ export function buildRoutes(adapter: Adapter, uploads: Uploads): Hono<Env> {
       builds.delete(build.buildID)
       throw error
     }
-    return c.body(null, 202)
+    return c.json({}, 202)
   })
 
   app.get('/templates/:id/builds/:build/status', (c) => {
