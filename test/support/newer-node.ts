@@ -4,12 +4,12 @@ import { ForksPoolWorker } from 'vitest/node'
 
 const own = process.execPath
 const fetched = fileURLToPath(new URL('../../node_modules/.cache/conda/bin/node', import.meta.url))
-const newer = Number.parseInt(process.versions.node, 10) >= 24 ? own : fetched
+export const NEWER_NODE = Number.parseInt(process.versions.node, 10) >= 24 ? own : fetched
 
 class Worker extends ForksPoolWorker {
   /** It forks before it first waits, and has no option for the program. */
   override start(): Promise<void> {
-    process.execPath = newer
+    process.execPath = NEWER_NODE
     const started = super.start()
     process.execPath = own
     return started

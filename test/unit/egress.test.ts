@@ -6,6 +6,7 @@ import { buffer } from 'node:stream/consumers'
 import { connect, rootCertificates } from 'node:tls'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { closureOf } from '../../src/broker/egress/fence.js'
 import { NO_GRANT } from '../../src/broker/egress/grant.js'
 import { Policy } from '../../src/broker/egress/policy.js'
 import { findRoute } from '../../src/broker/egress/route.js'
@@ -251,4 +252,12 @@ test("no bytes make the guest's resolver throw", async () => {
       expect(reply === undefined || reply.length >= 17).toBe(true)
     }),
   )
+})
+
+test('a fence closes ranges however an address is written, and an exception wins', () => {
+  const isClosed = closureOf({ deny: ['8.8.0.0/16'], except: ['8.8.4.4/32'] })('dns.test')
+  expect(['8.8.8.8', '::ffff:8.8.8.8', '8.8.4.4', '9.9.9.9'].map(isClosed)).toEqual([true, true, false, false])
+  // No name is looked up in order to be refused.
+  const closureFor = closureOf({ deny: ['0.0.0.0/0'], except: ['*.open.test'] })
+  expect(['a.open.test', 'other.test', '2001:db8::1'].map(closureFor)).toEqual([false, true, true])
 })
