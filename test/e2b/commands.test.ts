@@ -1,6 +1,7 @@
 // Commands, terminals and cells, through E2B's own clients.
 import { expect, test } from 'vitest'
-import { create, e2b, failure, interpreter, isNewer, PATIENT, serve, sh } from '../support/e2b.js'
+import { create, e2b, failure, home, interpreter, isNewer, PATIENT, serve, sh } from '../support/e2b.js'
+import { succeeds } from '../support/hutch.js'
 import { SLOW } from '../support/slow.js'
 
 await serve()
@@ -120,7 +121,9 @@ test('contexts are made, listed, restarted and removed, in each language', async
 })
 
 test('the default template has tables and charts', { ...SLOW, timeout: 900_000 }, async () => {
-  const science = await create({ requestTimeoutMs: 800_000 }, interpreter)
+  // The client gives up on any answer after 5 minutes, and the image may have to be built.
+  await succeeds(home.cli(['sandbox', 'create', 'code-interpreter']))
+  const science = await create({}, interpreter)
   const resultOf = async (code: string) => {
     const { error, results } = await science.runCode(`import pandas, matplotlib.pyplot as plt\n${code}`)
     expect(error).toBeUndefined()
