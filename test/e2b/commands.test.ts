@@ -122,7 +122,7 @@ test('contexts are made, listed, restarted and removed, in each language', async
 
 test('the default template has tables and charts', { ...SLOW, timeout: 900_000 }, async () => {
   // The client gives up on any answer after 5 minutes, and the image may have to be built.
-  await succeeds(home.cli(['sandbox', 'create', 'code-interpreter']))
+  await succeeds(home.cli(['sandbox', 'create', '--template', 'code-interpreter']))
   const science = await create({}, interpreter)
   const resultOf = async (code: string) => {
     const { error, results } = await science.runCode(`import pandas, matplotlib.pyplot as plt\n${code}`)
