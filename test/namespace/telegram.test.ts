@@ -318,6 +318,7 @@ test('a command that a crash has cut off is not run again', async () => {
 
 test("with a ghost's key it delivers that ghost's mail, and neither marks nor answers it as the ghost", async () => {
   await stop('SIGTERM')
+  await succeeds(home.cli(['stop']))
   const url = await urlOf(home.spawn(process.execPath, [CLI, 'serve', '--port', '0']))
   const ghost = await Ghost.get('ada', sdk)
   const { key: apiKey } = await ghost.keys.create()
