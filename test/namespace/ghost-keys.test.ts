@@ -59,6 +59,7 @@ test("on every route of the OpenAPI document, a ghost's key sees and changes not
     'post /v1/ghosts/{name}/schedules': { schedule: { cron: '@yearly', prompt: 'Hello' } },
     'post /v1/mail': { replyTo: mail.id, body: 'Hello' },
     'put /v1/mail/{id}/read': { read: true },
+    'post /v1/responses': { model: 'classified', input: 'Hello' },
   }
   const { paths } = await (
     await fetch(`${url}/v1/openapi.json`, { headers: { authorization: `Bearer ${key}` } })
@@ -69,9 +70,11 @@ test("on every route of the OpenAPI document, a ghost's key sees and changes not
   )
   for (const [method, path] of routes.filter(([, path]) => path !== '/v1/events')) {
     const route = `${method} ${path}`
+    // OpenAI's routes refuse a query that they do not know.
+    const query = path.startsWith('/v1/responses') ? '' : '?path=CLAUDE.md&query=you'
     const names = path.includes('{name}') ? ['classified', ...(path.includes('{item}') ? ['mine'] : [])] : ['']
     for (const [name, id] of names.flatMap((name) => (/{(?!name)/.test(path) ? ids : ['']).map((id) => [name, id]))) {
-      const target = `${url}${path.replace('{name}', name).replace(/{\w+}/g, id)}?path=CLAUDE.md&query=you`
+      const target = `${url}${path.replace('{name}', name).replace(/{\w+}/g, id)}${query}`
       const body = ['post', 'put'].includes(method) ? JSON.stringify(BODIES[route] ?? {}) : undefined
       const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' }
       const response = await fetch(target, { method: method.toUpperCase(), headers, body })
