@@ -4,7 +4,7 @@ import { errorSchema } from '../schemas.js'
 import { timeZoneSchema } from './settings.js'
 
 const YEAR_MS = 366 * 86_400_000
-const span = z.number().int().min(1000).max(YEAR_MS)
+const span = z.number().int().min(1000, 'must be a second or more').max(YEAR_MS, 'must be a year or less')
 
 /** It has one of `cron`, `everyMs`, `at`, `inMs` and `heartbeatMs`. */
 export const newScheduleSchema = z.strictObject({

@@ -21,6 +21,7 @@ export async function list({ json }: Flags): Promise<void> {
     print(`${commandBlock(command, mark, process.stdout)}\n`)
   }
   say(`Answer  ${PROGRAM} ghost approve|deny ID`)
+  if (pending.some(({ subject }) => subject === 'host')) say('"approve --session" keeps a host allowed.')
 }
 
 export async function answer(id: string, approved: boolean, { session }: { session?: boolean }): Promise<void> {
