@@ -1,4 +1,5 @@
 import type { Attendant } from '../broker/egress/gate.js'
+import { until } from '../protocol/deadline.js'
 import { type Destination, formatPattern } from '../protocol/hosts.js'
 import type { Refusal } from '../protocol/network-api.js'
 import type { Turn } from './turn.js'
@@ -33,6 +34,21 @@ export class HostApprovals implements Attendant {
     if (this.#told.has(host) || this.#told.size >= MAX_NOTICES) return
     this.#told.add(host)
     this.turn.emit({ kind: 'notice', text: `${message} ${hint}` })
+  }
+
+  /**
+   * Waits for the questions that are open, and tells the model of each host that is then allowed. A command may have
+   * given up on its connection long before an owner who is away can answer.
+   */
+  async waitForAnswers(signal: AbortSignal): Promise<void> {
+    for (const [host, answer] of [...this.#answers]) {
+      const given = await until(answer, signal)
+      if (given === 'deny') continue
+      const scope = given === 'once' ? 'once, so the next is asked about again' : 'for this session'
+      this.turn.noteForModel(
+        `A connection to ${host} was waiting for the owner, who has now allowed it ${scope}. If the command gave up waiting, try again.`,
+      )
+    }
   }
 
   #ask(destination: Destination): Promise<Answer> {

@@ -50,7 +50,8 @@ export class Outside {
 
     const over = new AbortController()
     const terms = { asks, reachesPrivateHosts: tenant.reachesPrivateHosts === true }
-    using _ = sandbox.egress.attend(new HostApprovals(turn, terms, over.signal))
+    const hosts = new HostApprovals(turn, terms, over.signal)
+    using _ = sandbox.egress.attend(hosts)
     try {
       // A host that is approved in the middle of a command needs its authorities to be there already.
       if (asks) await sandbox.reconfigure(signal)
@@ -63,7 +64,7 @@ export class Outside {
         (input, signal) =>
           turn.request(name, input, signal)
       const tools = toolbox.add(steward?.tools ?? packed.map((tool) => ({ ...tool, run: run(tool.name) })), listed)
-      await work({ target, account, fetch: broker.outbound.fetch, toolbox, tools, asksOwner: asks })
+      await work({ target, account, fetch: broker.outbound.fetch, toolbox, tools, hosts, asksOwner: asks })
     } finally {
       over.abort()
       toolbox.endTurn()

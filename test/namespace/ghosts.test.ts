@@ -1,6 +1,7 @@
 // A ghost's life, its vault and its memory.
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { answerApproval, Ghost, pendingApprovals, Sandbox, Session } from 'hutch'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
@@ -345,6 +346,23 @@ describe('a ghost', () => {
     expect([provider.last.raw.includes('did not answer in time'), await pendingApprovals(reach(home))]).toEqual([
       true,
       [],
+    ])
+  })
+
+  test('goes on waiting for a host that its command has given up on, and the model hears the answer', async () => {
+    await ghost.configure({ approvalTimeoutMs: null })
+    const { host } = new URL(provider.url)
+    const impatient = `curl -s --noproxy none https://${host}/ & until [ -e /tmp/go ]; do sleep 0.05; done; kill $!; rm /tmp/go`
+    const talking = talk(ghost, provider.script(shell(impatient), DONE))
+    await expect.poll(() => pendingApprovals(reach(home))).toMatchObject([{ command: host }])
+    await letGo(ghost)
+    await expect.poll(async () => (await sandboxOf(ghost)).files.exists('/tmp/go')).toBe(false)
+    await sleep(300)
+    const [{ id }] = await pendingApprovals(reach(home))
+    await answerApproval(id, { approved: true, ...reach(home) })
+    expect([(await talking).reason, provider.last.raw]).toEqual([
+      'completed',
+      expect.stringContaining(`${host} was waiting for the owner, who has now allowed it once`),
     ])
   })
 

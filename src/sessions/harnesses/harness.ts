@@ -8,6 +8,7 @@ import type { ToolDefinition } from '../../protocol/schemas.js'
 import type { HarnessInfo } from '../../protocol/turn-api.js'
 import type { Sandbox } from '../../sandboxes/sandbox.js'
 import type { CommandPolicy } from '../command-policy.js'
+import type { HostApprovals } from '../host-approvals.js'
 import type { Inbox } from '../queue.js'
 import type { Steward } from '../steward.js'
 import type { Turn } from '../turn.js'
@@ -21,6 +22,7 @@ export interface Means {
   toolbox: Toolbox
   /** Those of the toolbox that this turn offers. */
   tools: ToolDefinition[]
+  hosts: HostApprovals
   asksOwner: boolean
 }
 

@@ -77,7 +77,10 @@ class Services implements AsyncDisposable {
       this.#begin(callId, { onHost: false })
       return this.#context.commands.mayRun(callId, command, this.signal).catch(() => Promise.reject(ended()))
     },
-    'tool.report': ({ callId, output, isError }) => {
+    'tool.report': async ({ callId, output, isError }) => {
+      const { steward, hosts } = this.#context
+      // Otherwise the turn could end, and take its question back, well before the deadline.
+      if (steward) await hosts.waitForAnswers(this.signal).catch(() => Promise.reject(ended()))
       const call = this.#open.get(callId)
       if (this.signal.aborted) throw ended()
       if (!call || this.#isOnHost(call.name)) throw violation('a result for no open tool call')
