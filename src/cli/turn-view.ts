@@ -42,10 +42,12 @@ export class TurnView {
         this.#waiting.set(event.callId, event)
         break
       case 'approval':
-        // The question about a host says all that there is to say.
-        if (event.subject === 'host') break
-        this.#waiting.delete(event.callId)
-        this.#say(commandBlock(event.command, event.subject ? '●' : '$', this.work))
+        // The question names the host, but not the call that wants it.
+        if (event.subject === 'host') this.#showCall(event.callId)
+        else {
+          this.#waiting.delete(event.callId)
+          this.#say(commandBlock(event.command, event.subject ? '●' : '$', this.work))
+        }
         break
       case 'verdict':
         if (event.outcome === 'expired') this.#say(this.#paint('yellow', 'Nobody answered in time, so it is denied.'))
@@ -92,11 +94,15 @@ export class TurnView {
     this.#openLine = undefined
   }
 
-  #showResult({ callId, name, output, isError }: Event<'result'>): void {
+  #showCall(callId: string): void {
     const call = this.#waiting.get(callId)
     this.#waiting.delete(callId)
     if (call)
-      this.#say(`${this.#paint('cyan', `● ${inline(name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
+      this.#say(`${this.#paint('cyan', `● ${inline(call.name)}`)} ${clip(inline(describeInput(call.input)))}`.trimEnd())
+  }
+
+  #showResult({ callId, name, output, isError }: Event<'result'>): void {
+    this.#showCall(callId)
     if (!isError && !/^(run_command|apply_patch|bash)$/i.test(name)) return
     const lines = output.trimEnd().split('\n')
     if (lines.length > PREVIEW_LINES + 1) this.#say(this.#paint('dim', `    … ${lines.length - PREVIEW_LINES} lines`))

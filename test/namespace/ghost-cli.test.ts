@@ -109,6 +109,14 @@ test('an approval is answered in whichever channel is first, or expires', async 
   await out('approve', /approve ([^"]+)/.exec(piped.stderr)[1])
   expect(lines(await succeeds(piped.done)).find(({ kind }) => kind === 'result').output).toContain('42')
 
+  await out('set', 'ada', '--allow-command', 'curl')
+  const { host } = new URL(provider.url)
+  const curl = run(`curl --noproxy none http://${host}/`)
+  const connecting = home.terminal(['ghost', 'talk', 'ada', provider.script(curl, { text: 'Over.' })])
+  await expect.poll(() => connecting.stdout).toMatch(/run_command.* curl [\s\S]*connect to 127.0.0.1/)
+  connecting.child.stdin.write('d\n')
+  expect(await succeeds(connecting.done)).toContain(`ghost set ada --allow ${host}`)
+
   await out('set', 'ada', '--approval-timeout', '50ms')
   expect((await ghost('talk', 'ada', provider.script(run('true'), { text: 'Over.' }))).stderr).toContain(
     'Nobody answered',
