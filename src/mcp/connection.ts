@@ -21,6 +21,9 @@ export const MAX_MESSAGE_BYTES = 16 * 2 ** 20
 const INSTRUCTIONS =
   "Hutch runs code and commands in isolated Linux sandboxes, which have none of the user's files and reach only the hosts that the user has allowed. A call with no sandbox_id uses this connection's default sandbox, which is made on first need and keeps its files between calls. Sandboxes and tasks that this connection makes are killed when it ends, so read out whatever should be kept."
 
+/** Codex gives its model a result's `structuredContent` alone, if there is any, and so none of its images. */
+const EITHER_DATA_OR_IMAGES = 'codex-mcp-client'
+
 /** One client's MCP server, on any transport. The toolkit is closed with it. */
 export class Connection {
   /** Resolves when it has ended, from either side, and has cleaned up. */
@@ -53,7 +56,8 @@ export class Connection {
             await sendNotification({ method: 'notifications/progress', params: { progressToken, progress, message } })
         })
         using _ = onAbort(signal, () => onCancelled(requestId))
-        return resultOf(await toolkit.call(params.name, params.arguments, { signal, onProgress: reporter.hear }))
+        const result = await toolkit.call(params.name, params.arguments, { signal, onProgress: reporter.hear })
+        return resultOf(result, this.#server.getClientVersion()?.name)
       },
     )
   }
@@ -73,11 +77,12 @@ export class Connection {
   }
 }
 
-function resultOf({ text, images, data, error }: ToolResult): CallToolResult {
+function resultOf({ text, images, data, error }: ToolResult, client: string | undefined): CallToolResult {
   const pictures = images.map(({ mediaType, base64 }) => ({
     type: 'image' as const,
     mimeType: mediaType,
     data: base64,
   }))
-  return { content: [{ type: 'text', text }, ...pictures], structuredContent: data, isError: error !== undefined }
+  const structuredContent = client === EITHER_DATA_OR_IMAGES && images.length > 0 ? undefined : data
+  return { content: [{ type: 'text', text }, ...pictures], structuredContent, isError: error !== undefined }
 }
