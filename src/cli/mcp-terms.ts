@@ -1,4 +1,5 @@
 // The flags that say what the MCP server's tools may do.
+import { HutchError } from '../protocol/errors.js'
 import { canonicalRule } from '../protocol/hosts.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { type ToolName, toolsNamed } from '../sdk/toolkit/tools/index.js'
@@ -12,7 +13,11 @@ export interface TermFlags extends GrantFlags {
 }
 
 /** Otherwise only a model would hear of a mistake in them. */
-export function checkTerms({ tools, allow = [] }: TermFlags): void {
+export function checkTerms({ tools, template, sandbox, allow = [] }: TermFlags & { sandbox?: string }): void {
+  // As from a variable that is not set. Taking it for no flag would offer more than was meant.
+  for (const [flag, value] of Object.entries({ tools: tools?.join(), template, sandbox }))
+    if (value?.trim() === '')
+      throw new HutchError('invalid_argument', `--${flag} is empty.`, 'Give it a value, or leave it out.')
   toolsNamed(tools)
   for (const rule of allow) canonicalRule(rule)
 }

@@ -74,7 +74,7 @@ test("a caller has its key's project, quota and audit, and none of the owner's r
   expect([exit_code, web.requests]).toEqual([22, []])
   expect(await Sandbox.info(sandbox_id, owner)).toMatchObject({ project: 'red', metadata: { madeBy: 'mcp' } })
   const entries = []
-  for await (const entry of audit({ ...owner, sandbox: sandbox_id })) entries.push(entry)
+  for await (const entry of audit({ clientEnv: home.env, sandbox: sandbox_id })) entries.push(entry)
   expect(entries).toMatchObject([{ project: 'red', verdict: 'denied' }])
 
   expect((await mcp.call('list_sandboxes')).sandboxes).toMatchObject([{ sandbox_id }])

@@ -283,6 +283,7 @@ test('its flags, and not the model, say what is offered and what a sandbox may r
 
 test.each([
   [['--tools', 'run'], 'no tool "run"'],
+  [['--sandbox', '', '--no-borrow'], '--sandbox is empty'],
   [['--allow', 'a b'], '"a b"'],
   [['--tls-cert', 'a'], '--tls-cert is for HTTP'],
   [['--port', '0', '--secret', 'A=example.com'], "none of its host's secrets"],
@@ -292,4 +293,11 @@ test.each([
     stdout: '',
     stderr: expect.stringContaining(words),
   })
+})
+
+test('a line that is no message is named on stderr, and the next is answered', async () => {
+  const stdin = ['hello', '{"id":1}', '{"jsonrpc":"2.0","id":2,"method":"ping"}', ''].join('\r\n')
+  const { code, stdout, stderr } = await home.cli(['mcp', 'serve'], { stdin })
+  expect([code, JSON.parse(stdout)]).toEqual([0, { jsonrpc: '2.0', id: 2, result: {} }])
+  expect(stderr).toMatch(/^.*not valid JSON\n.*no JSON-RPC 2.0 message.\n$/)
 })

@@ -76,6 +76,7 @@ test('a call takes JSON, fails as a result, and rejects only when it is cancelle
   await expect(toolkit.call('run_command', { command: 'true' })).rejects.toThrow('The toolkit is closed.')
   expect(await Sandbox.list(reach(home))).toEqual([])
   await expect(openToolkit({ timeoutMs: 1 })).rejects.toThrow('no option "timeoutMs"')
+  await expect(openToolkit({ sandbox: '', borrow: false })).rejects.toThrow('sandbox is empty')
 })
 
 test('importing hutch loads no zod, and a program that forgets its toolkit exits and leaves nothing', async () => {

@@ -49,6 +49,7 @@ describe('the command', () => {
     const run = (...flags: string[]) => home.cli(['mcp', 'install', '--target', 'cursor', ...flags])
     expect(Object.keys(JSON.parse(await succeeds(run('--dry-run', '--name', 'box'))).mcpServers)).toEqual(['box'])
     expect(await run('--tools', 'run')).toMatchObject({ code: 2, stderr: expect.stringContaining('no tool "run"') })
+    expect(await run('--tools', '')).toMatchObject({ code: 2, stderr: expect.stringContaining('--tools is empty') })
     expect(contentsOf(home.env.HOME)).toEqual({})
   })
 })
@@ -163,6 +164,16 @@ test.each([
   expect([into(target, file, env).change, into(target, file, env).change]).toEqual(['added', 'none'])
   expect(serversIn(target, file).hutch).toMatchObject({ ...entry, env: { ...entry.env, HUTCH_URL: env.HUTCH_URL } })
   expect(textOf(file)).not.toContain('planted')
+})
+
+test("Codex passes on a provider's variables and a secret's, and its owner's list only grows", async () => {
+  const add = (file: string) =>
+    succeeds(new Home().cli(['mcp', 'install', '--target', 'codex', '--file', file, '--secret', 'TOKEN=example.com']))
+  const list = 'env_vars = [\n  "A", # mine\n  { name = "B", source = "local" }, # too\n]\n'
+  const [fresh, edited] = [fileWith(''), fileWith(`[mcp_servers.hutch]\nargs = ["mcp", "serve"]\n${list}`)]
+  await Promise.all([add(fresh), add(edited)])
+  expect(serversIn('codex', fresh).hutch.env_vars).toEqual(expect.arrayContaining(['ANTHROPIC_API_KEY', 'TOKEN']))
+  expect(textOf(edited)).toContain(list.replace('}', '}, "TOKEN"'))
 })
 
 test("the clients' own variables move their files", () => {

@@ -1,8 +1,8 @@
 import { Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { reach } from '../support/ghosts.js'
-import { Home } from '../support/hutch.js'
-import { overStdio } from '../support/mcp-client.js'
+import { CLI, Home, succeeds, urlOf } from '../support/hutch.js'
+import { overHttp, overStdio } from '../support/mcp-client.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { SLOW } from '../support/slow.js'
 
@@ -21,6 +21,28 @@ test('a task is followed across a fork, which has its process too, and the end o
   await mcp.client.close()
   await expect.poll(async () => [...home.qemus, ...(await Sandbox.list(reach(home)))]).toEqual([])
 })
+
+test(
+  'over HTTP a cell reports, is cancelled and keeps its state in a fork, and a DELETE ends both VMs',
+  SLOW,
+  async () => {
+    const server = home.spawn(process.execPath, [CLI, 'mcp', 'serve', '--port', '0', '--template', 'base'])
+    await using _ = { [Symbol.asyncDispose]: () => server.child.kill() && server.done }
+    const key = await succeeds(home.cli(['keys', 'create', '--project', 'team']))
+    await using mcp = await overHttp(await urlOf(server), key.trim())
+    const stop = new AbortController()
+    const onprogress = ({ message }) => message === 'busy' && stop.abort('enough')
+    const code = 'x = 21; print("busy")\nwhile True: pass'
+    await expect(mcp.raw('run_code', { code }, { signal: stop.signal, onprogress })).rejects.toThrow('enough')
+    await mcp.call('run_code', { code: 'x *= 2' })
+    const [{ sandbox_id }] = (await mcp.call('fork_sandbox')).sandboxes
+    expect((await mcp.call('run_code', { code: 'x', sandbox_id })).results).toEqual([{ text: '42' }])
+
+    await mcp.transport.terminateSession()
+    expect(await Sandbox.list(reach(home))).toEqual([])
+    await expect.poll(() => home.qemus).toEqual([])
+  },
+)
 
 test('with no flag, a plot comes back as an image', { ...SLOW, timeout: 900_000 }, async () => {
   await using mcp = await overStdio(home, [])

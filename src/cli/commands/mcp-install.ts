@@ -14,7 +14,8 @@ interface InstallFlags extends TermFlags {
 
 export async function installInto({ target, name, file, dryRun = false, json, ...terms }: InstallFlags): Promise<void> {
   checkTerms(terms)
-  const installed = install({ target, name, file, dryRun, flags: wordsOf(terms), env: process.env })
+  const secrets = Object.keys(terms.secret ?? {})
+  const installed = install({ target, name, file, dryRun, flags: wordsOf(terms), secrets, env: process.env })
   if (json) return printJson(installed)
   const { client, change, entry } = installed
   const path = inline(installed.file)

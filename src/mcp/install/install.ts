@@ -22,6 +22,8 @@ export interface InstallOptions {
   file: string | undefined
   /** Of `hutch mcp serve`. */
   flags: string[]
+  /** The variables that those flags take secrets from. */
+  secrets?: string[]
   dryRun: boolean
   env: Environment
 }
@@ -35,12 +37,13 @@ export interface Installed {
 }
 
 /** Has a client start `hutch mcp serve`. Of an entry that is there, only what says how to start it is changed. */
-export function install({ name, flags, dryRun, env, ...options }: InstallOptions): Installed {
+export function install(options: InstallOptions): Installed {
+  const { name, dryRun, env } = options
   const target = TARGETS[options.target]
   const file = new ConfigFile(resolve(options.file ?? target.file(env)))
   const place = [target.table, name]
   const settingsFor = (entry: Table): Setting[] =>
-    settingsOf(target, entry, flags, env).map(([path, value]) => [[...place, ...path], value])
+    settingsOf(target, entry, options).map(([path, value]) => [[...place, ...path], value])
 
   const document = read(file, target.format)
   const entry = tableAt(file, document, place)
@@ -65,7 +68,8 @@ export function install({ name, flags, dryRun, env, ...options }: InstallOptions
 }
 
 /** Paths are whole, since an editor has not the PATH of a shell. A key is referred to, and never written. */
-function settingsOf({ defaults, reference }: Target, entry: Table, flags: string[], env: Environment): Setting[] {
+function settingsOf({ defaults, reference }: Target, entry: Table, options: InstallOptions): Setting[] {
+  const { flags, secrets = [], env } = options
   const { remote } = endpointOf({ clientEnv: env })
   const variables = {
     HUTCH_HOME: env.HUTCH_HOME && homeFolder(env),
@@ -79,7 +83,8 @@ function settingsOf({ defaults, reference }: Target, entry: Table, flags: string
     ...Object.fromEntries(Object.entries(defaults).filter(([key]) => entry[key] === undefined)),
   }
   const passed = [entry.env_vars ?? fields.env_vars ?? []].flat() as string[]
-  if (remote && !reference && !passed.includes(KEY_VARIABLE)) fields.env_vars = [...passed, KEY_VARIABLE]
+  const missing = [...(remote ? [KEY_VARIABLE] : []), ...secrets].filter((name) => !passed.includes(name))
+  if (!reference && missing.length > 0) fields.env_vars = [...passed, ...missing]
   return [
     ...Object.entries(fields).map(([key, value]): Setting => [[key], value]),
     ...Object.entries(variables).flatMap(([key, value]): Setting[] => (value ? [[['env', key], value]] : [])),

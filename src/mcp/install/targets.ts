@@ -47,9 +47,10 @@ export const TARGETS: Record<TargetName, Target> = {
     defaults: {
       // It gives a call up after a minute, whatever its progress.
       ...{ startup_timeout_sec: 60, tool_timeout_sec: MAX_SECONDS + 600 },
-      // It passes on few variables unasked. A daemon needs these for the keystore and for a proxy.
+      // It passes on few variables unasked. These are for the keystore, a ghost's provider and a proxy.
       env_vars: [
         ...['DBUS_SESSION_BUS_ADDRESS', 'XDG_RUNTIME_DIR', 'NODE_EXTRA_CA_CERTS'],
+        ...['ANTHROPIC_API_KEY', 'ANTHROPIC_BASE_URL', 'OPENAI_API_KEY', 'OPENAI_BASE_URL', 'XAI_API_KEY'],
         ...['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]),
       ],
     },

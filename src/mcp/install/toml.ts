@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util'
 import { type AST, getStaticTOMLValue, ParseError, parseTOML } from 'toml-eslint-parser'
-import { type Format, lineEndOf, spell, splice } from './format.js'
+import { type Format, lineEndOf, spell, splice, type Value } from './format.js'
 
 type Path = (string | number)[]
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable
@@ -21,7 +22,7 @@ export const toml: Format = {
     const own = sections
       .flatMap(({ pairs }) => pairs)
       .find((pair) => pair.path.length === path.length && begins(path, pair.path))
-    if (own) return splice(text, ...own.node.value.range, spell(value))
+    if (own) return replace(text, own.node.value, value)
 
     const above = sections.filter((section) => begins(path, section.path))
     const nearest = above.reduce((one, other) => (other.path.length > one.path.length ? other : one))
@@ -42,6 +43,16 @@ export const toml: Format = {
     const gap = text === '' || /\n\r?\n$/.test(text) ? '' : text.endsWith('\n') ? eol : eol + eol
     return `${text}${gap}[${keyOf(parent)}]${eol}${keyOf(path.slice(-1))} = ${spell(value)}${eol}`
   },
+}
+
+/** A list that only grows keeps its lines and its comments. */
+function replace(text: string, node: AST.TOMLContentNode, value: Value): string {
+  const kept = node.type === 'TOMLArray' ? node.elements : []
+  const end = kept.at(-1)?.range[1]
+  if (!end || !Array.isArray(value) || !isDeepStrictEqual(getStaticTOMLValue(node), value.slice(0, kept.length)))
+    return splice(text, ...node.range, spell(value))
+  const added = value.slice(kept.length).map((item) => `, ${spell(item)}`)
+  return splice(text, end, end, added.join(''))
 }
 
 function parse(text: string): AST.TOMLProgram {

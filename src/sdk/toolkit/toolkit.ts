@@ -44,6 +44,9 @@ export class Toolkit implements Callable, AsyncDisposable {
     const { template = 'code-interpreter', backend, cpus, memoryMiB, diskMiB, sudo, capabilities, ...more } = given
     const { envs, metadata, network, secrets, ...unknown } = more
     refuseUnknown(unknown)
+    // It would be the beginning of every id, and so lend them all.
+    if (sandbox?.trim() === '')
+      throw new HutchError('invalid_argument', 'sandbox is empty.', "Give a sandbox's id, or leave it out.")
     const connection = { url, apiKey, clientEnv, [ON_BEHALF_OF]: options[ON_BEHALF_OF] }
     const { signal } = this.#life
     setMaxListeners(0, signal)
