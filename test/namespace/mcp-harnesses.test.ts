@@ -86,17 +86,7 @@ describe.each(CLIENTS)('$harness', { timeout: 600_000 }, ({ harness, target, con
   )
 
   test('gets the same over HTTP, with a key', SLOW, async () => {
-    const server = home.spawn(process.execPath, [
-      CLI,
-      'mcp',
-      'serve',
-      '--port',
-      '0',
-      '--template',
-      'base',
-      '--idle',
-      '20s',
-    ])
+    const server = home.spawn(process.execPath, [CLI, 'mcp', 'serve', '--port', '0', '--template', 'base'])
     await using _ = { [Symbol.asyncDispose]: () => server.child.kill() && server.done }
     const url = await urlOf(server)
     await useTools(url, `${HARNESS}/entry ${add(url)}`)

@@ -12,6 +12,7 @@ import { reach, spawn } from '../support/ghosts.js'
 import { CLI, Home, succeeds, urlOf } from '../support/hutch.js'
 import { overHttp } from '../support/mcp-client.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 import { makeAuthority, site } from '../support/web.js'
 
 const provider = await Provider.start()
@@ -131,7 +132,20 @@ test('revoking a key ends its sessions and what they made', async () => {
   await expect.poll(ids).toEqual([])
 })
 
-test('a client that leaves without a word is cleaned up after, and the rest when the server stops', async () => {
+test('a client that hangs up is cleaned up after, and one that only lost its stream is not', async () => {
+  const { headers } = await post(as(red))
+  const session = as(red, headers['mcp-session-id'])
+  const stream = await fetch(url, { headers: { ...session, accept: 'text/event-stream' } })
+  await stream.body.cancel()
+  const leaving = await overHttp(url, red)
+  await post(session, { method: 'ping' })
+  await leaving.call('list_files')
+  await leaving.client.close()
+  await expect.poll(ids).toEqual([])
+  expect(await post(session, { method: 'ping' })).toMatchObject({ status: 200 })
+})
+
+test('--idle ends a session that has nothing open, and the rest end when the server stops', SLOW, async () => {
   await using server = await serve('--idle', '2s')
   await using staying = await overHttp(server.url, red)
   const { sandbox_id } = await staying.call('list_files')

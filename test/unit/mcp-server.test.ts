@@ -1,6 +1,6 @@
 // The MCP server's guards and its clock, as pure functions: no test listens off loopback.
 import { afterEach, expect, test, vi } from 'vitest'
-import { forVisitor, requireOwnSite, withheldOn } from '../../src/mcp/http/admission.js'
+import { forVisitor, patienceOn, requireOwnSite, withheldOn } from '../../src/mcp/http/admission.js'
 import { HttpSessions } from '../../src/mcp/http/sessions.js'
 import { Reporter } from '../../src/mcp/reporter.js'
 import { HutchError } from '../../src/protocol/errors.js'
@@ -33,6 +33,13 @@ test('off loopback, a caller has only the liberties that a flag gives', () => {
   expect(withheldOn('::', [], { 'weak-isolation': true })).toEqual(['client-urls', 'private-hosts'])
 })
 
+test('only a local client is given up soon after it hangs up, and --idle overrides that', () => {
+  expect(patienceOn('127.0.0.1', [], undefined)).toEqual({ idleMs: 1_800_000, hungUpMs: 5000 })
+  expect(patienceOn('127.0.0.1', [], 60_000)).toEqual({ idleMs: 60_000, hungUpMs: 60_000 })
+  expect(patienceOn('127.0.0.1', ['hutch.test'], undefined).hungUpMs).toBe(1_800_000)
+  expect(patienceOn('0.0.0.0', [], undefined).hungUpMs).toBe(1_800_000)
+})
+
 test("a visitor is lent none of the server's variables, and told no path of its host", () => {
   const options = { clientEnv: { OPENAI_API_KEY: 'a' } }
   const lent = (more = {}) => pickVariables(Client.for({ ...options, ...more }), ['OPENAI_API_KEY'])
@@ -42,7 +49,7 @@ test("a visitor is lent none of the server's variables, and told no path of its 
 })
 
 test('a key has 64 sessions at most', async () => {
-  const sessions = new HttpSessions({ clientEnv: {}, tools: [] }, [], 60_000)
+  const sessions = new HttpSessions({ clientEnv: {}, tools: [] }, [], { idleMs: 60_000, hungUpMs: 60_000 })
   const [first] = Array.from({ length: 64 }, () => sessions.begin('one', {}))
   expect(() => sessions.begin('one', {})).toThrow('64 sessions')
   expect(sessions.begin('another', {}).key).toBe('another')

@@ -5,8 +5,6 @@ import { grantOf } from '../grant.js'
 import { checkTerms, type TermFlags } from '../mcp-terms.js'
 import { asTyped, print, say, showProgress } from '../terminal.js'
 
-const IDLE_MS = 30 * 60_000
-
 interface HttpFlags {
   host?: string
   publicName?: string[]
@@ -42,7 +40,7 @@ async function overStdio(options: ToolkitOptions, http: HttpFlags, signal: Abort
 }
 
 async function overHttp(options: ToolkitOptions, port: number, flags: HttpFlags, signal: AbortSignal): Promise<void> {
-  const { host = '127.0.0.1', publicName: publicNames = [], idle: idleMs = IDLE_MS, tlsCert: cert, tlsKey: key } = flags
+  const { host = '127.0.0.1', publicName: publicNames = [], idle: idleMs, tlsCert: cert, tlsKey: key } = flags
   if (!cert !== !key) throw new HutchError('invalid_argument', '--tls-cert and --tls-key go together.', 'Give both.')
   if (options.secrets)
     throw new HutchError(

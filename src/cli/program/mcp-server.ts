@@ -34,7 +34,11 @@ export function declareMcpServer(parent: Command): void {
     .option('--public-name <names>', 'a host name by which clients reach it; may be repeated', words)
     .option('--tls-cert <file>', 'a certificate chain, in PEM')
     .option('--tls-key <file>', 'its private key, in PEM')
-    .option('--idle <time>', 'end a session that has had no request open for this long (default: 30m)', idleTime)
+    .option(
+      '--idle <time>',
+      'end a session that has had no request open for this long (default: 30m, or 5s once a local client hangs up)',
+      idleTime,
+    )
     .option('--allow-weak-isolation', 'serve emulated and namespace sandboxes to remote clients too')
     .option('--allow-private-hosts', "let --allow name this host's loopback and network for remote clients too")
     .action(async (flags) => (await import('../commands/mcp-serve.js')).serve(flags))

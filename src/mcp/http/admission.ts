@@ -7,6 +7,7 @@ import { inline } from '../../protocol/plain-text.js'
 import type { KeyInfo } from '../../protocol/project-api.js'
 import { LIBERTIES, type Liberty } from '../../protocol/terms.js'
 import type { ToolName } from '../../sdk/toolkit/tools/index.js'
+import type { Patience } from './session.js'
 
 /** What remote callers get all the same. */
 export type Allowed = Partial<Record<Liberty, boolean | undefined>>
@@ -43,9 +44,22 @@ export function forVisitor(thrown: unknown): never {
   throw new HutchError('daemon_unavailable', `The daemon cannot check the key (${code}).`, hint)
 }
 
+const IDLE_MS = 30 * 60_000
+
+/** Longer than the official client takes to open a lost stream again. */
+const HUNG_UP_MS = 5000
+
 /** A public name on loopback means a proxy, whose callers are as remote as any. */
+const isLocal = (address: string, publicNames: string[]): boolean => isLoopbackHost(address) && publicNames.length === 0
+
 export function withheldOn(address: string, publicNames: string[], allowed: Allowed): Liberty[] {
-  return isLoopbackHost(address) && publicNames.length === 0 ? [] : LIBERTIES.filter((one) => !allowed[one])
+  return isLocal(address, publicNames) ? [] : LIBERTIES.filter((one) => !allowed[one])
+}
+
+/** A local client that closes its stream has left. A remote one may only have lost its network. */
+export function patienceOn(address: string, publicNames: string[], given: number | undefined): Patience {
+  const idleMs = given ?? IDLE_MS
+  return { idleMs, hungUpMs: given === undefined && isLocal(address, publicNames) ? HUNG_UP_MS : idleMs }
 }
 
 /** The daemon would refuse the others. A model is spared trying them. */

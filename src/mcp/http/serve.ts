@@ -6,7 +6,7 @@ import { abortError, HutchError, httpStatusOf } from '../../protocol/errors.js'
 import { isLoopbackHost } from '../../protocol/hosts.js'
 import { addressOf, openPort, readTls, UNENCRYPTED } from '../../protocol/listening.js'
 import type { ToolkitOptions } from '../../sdk/toolkit/options.js'
-import { type Allowed, forVisitor, keyIn, requireOwnSite, withheldOn } from './admission.js'
+import { type Allowed, forVisitor, keyIn, patienceOn, requireOwnSite, withheldOn } from './admission.js'
 import { HttpSessions } from './sessions.js'
 
 const PATH = '/mcp'
@@ -24,7 +24,7 @@ export interface HttpOptions {
   /** By which clients reach it, besides `host` and any address. */
   publicNames: string[]
   allowed: Allowed
-  idleMs: number
+  idleMs: number | undefined
   onListening(url: string): void
 }
 
@@ -34,7 +34,8 @@ export async function serveHttp(tools: ToolkitOptions, options: HttpOptions, sig
   const address = await addressOf(host)
   const tls = options.tls && readTls(options.tls)
   if (!isLoopbackHost(address) && !tls) tools.onProgress?.(UNENCRYPTED)
-  const sessions = new HttpSessions(tools, withheldOn(address, publicNames, allowed), idleMs)
+  const withheld = withheldOn(address, publicNames, allowed)
+  const sessions = new HttpSessions(tools, withheld, patienceOn(address, publicNames, idleMs))
 
   async function handle(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
     requireOwnSite(request.headers, [host, ...publicNames])

@@ -4,7 +4,14 @@ import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/
 import type { Toolkit } from '../../sdk/toolkit/toolkit.js'
 import { Connection, MAX_MESSAGE_BYTES } from '../connection.js'
 
-/** A connection that is made of HTTP requests. It ends at a DELETE, or when none has been open for `idleMs`. */
+/** How long a session lasts with no request open. */
+export interface Patience {
+  idleMs: number
+  /** If the last that its client did was to close its stream. Many send no DELETE, and leave in that way. */
+  hungUpMs: number
+}
+
+/** A connection that is made of HTTP requests. It ends at a DELETE, or when none has been open for too long. */
 export class HttpSession {
   readonly id = randomUUID()
   readonly connection: Connection
@@ -15,32 +22,47 @@ export class HttpSession {
     onsessionclosed: () => this.connection.close(),
   })
   readonly #opened: Promise<void>
-  readonly #idle: NodeJS.Timeout
+  #idle: NodeJS.Timeout | undefined
+  #hasHungUp = false
+  #isClosed = false
   #openRequests = 0
 
   constructor(
     readonly key: string,
     toolkit: Toolkit,
-    idleMs: number,
+    private readonly patience: Patience,
   ) {
     // The response to a cancelled call would otherwise stay open.
     this.connection = new Connection(toolkit, (id) => this.#transport.closeSSEStream(id))
     this.#opened = this.connection.open(this.#transport)
-    this.#idle = setTimeout(() => this.#openRequests === 0 && this.connection.close(), idleMs)
-    void this.connection.closed.then(() => clearTimeout(this.#idle))
+    this.#waitAnew()
+    void this.connection.closed.then(() => {
+      this.#isClosed = true
+      clearTimeout(this.#idle)
+    })
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (!response.closed) {
       this.#openRequests += 1
+      this.#hasHungUp = false
       response.once('close', () => {
         this.#openRequests -= 1
-        this.#idle.refresh()
+        this.#hasHungUp ||= request.method === 'GET' && response.statusCode === 200
+        this.#waitAnew()
       })
       await this.#opened
       await this.#transport.handleRequest(request, response)
     }
     // Its first request was not a valid `initialize`.
     if (!this.#transport.sessionId) await this.connection.close()
+  }
+
+  #waitAnew(): void {
+    clearTimeout(this.#idle)
+    if (this.#isClosed) return
+    const { idleMs, hungUpMs } = this.patience
+    const end = () => this.#openRequests === 0 && this.connection.close()
+    this.#idle = setTimeout(end, this.#hasHungUp ? hungUpMs : idleMs)
   }
 }

@@ -7,7 +7,7 @@ import type { ToolkitOptions } from '../../sdk/toolkit/options.js'
 import { Toolkit } from '../../sdk/toolkit/toolkit.js'
 import { TOOL_NAMES } from '../../sdk/toolkit/tools/index.js'
 import { toolsFor } from './admission.js'
-import { HttpSession } from './session.js'
+import { HttpSession, type Patience } from './session.js'
 
 const MAX_SESSIONS = 1024
 const MAX_SESSIONS_OF_A_KEY = 64
@@ -19,7 +19,7 @@ export class HttpSessions {
   constructor(
     private readonly options: ToolkitOptions,
     private readonly withheld: Liberty[],
-    private readonly idleMs: number,
+    private readonly patience: Patience,
   ) {}
 
   /** Only the daemon knows keys. One that is too old to keep to a visitor's has no such route, and so lets nobody in. */
@@ -34,7 +34,7 @@ export class HttpSessions {
     if (this.#all.size >= MAX_SESSIONS)
       throw new HutchError('host_full', `This server has ${MAX_SESSIONS} sessions already.`, hint)
     const toolkit = new Toolkit({ ...this.#optionsFor(key), tools: toolsFor(info, this.options.tools ?? TOOL_NAMES) })
-    const session = new HttpSession(key, toolkit, this.idleMs)
+    const session = new HttpSession(key, toolkit, this.patience)
     this.#all.set(session.id, session)
     void session.connection.closed.then(() => this.#all.delete(session.id))
     return session

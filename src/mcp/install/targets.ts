@@ -50,7 +50,8 @@ export const TARGETS: Record<TargetName, Target> = {
       // It passes on few variables unasked. These are for the keystore, a ghost's provider and a proxy.
       env_vars: [
         ...['DBUS_SESSION_BUS_ADDRESS', 'XDG_RUNTIME_DIR', 'NODE_EXTRA_CA_CERTS'],
-        ...['ANTHROPIC_API_KEY', 'ANTHROPIC_BASE_URL', 'OPENAI_API_KEY', 'OPENAI_BASE_URL', 'XAI_API_KEY'],
+        ...['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'ANTHROPIC_BASE_URL'],
+        ...['OPENAI_API_KEY', 'OPENAI_BASE_URL', 'XAI_API_KEY'],
         ...['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]),
       ],
     },
