@@ -132,7 +132,7 @@ test('revoking a key ends its sessions and what they made', async () => {
   await expect.poll(ids).toEqual([])
 })
 
-test('a client that hangs up is cleaned up after, and one that only lost its stream is not', async () => {
+test('a client that hangs up is cleaned up after, and one that only lost its stream is not', SLOW, async () => {
   const { headers } = await post(as(red))
   const session = as(red, headers['mcp-session-id'])
   const stream = await fetch(url, { headers: { ...session, accept: 'text/event-stream' } })
@@ -157,7 +157,7 @@ test('--idle ends a session that has nothing open, and the rest end when the ser
   expect(await ids()).toEqual([])
 })
 
-test("behind a public name, callers have a remote caller's terms", async () => {
+test("behind a public name, callers have a remote caller's terms", SLOW, async () => {
   const flags = ['--public-name', 'hutch.test', '--allow', `localhost:${web.port}`]
   await using strict = await serve(...flags)
   await using refused = await overHttp(strict.url, red)

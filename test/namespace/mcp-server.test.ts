@@ -7,6 +7,7 @@ import { DONE, reach, shell, spawn } from '../support/ghosts.js'
 import { countOf, Home, sh } from '../support/hutch.js'
 import { overStdio, SHOW_PNG } from '../support/mcp-client.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 import { site } from '../support/web.js'
 
 const provider = await Provider.start()
@@ -177,6 +178,12 @@ for _ in range(40): ${SHOW_PNG.split('\n')[1]}
     expect((await call('list_tasks')).tasks).toMatchObject([{ task_id }, { command: 'sleep 302' }])
   })
 
+  test('a task is lost in a pause that keeps no memory', SLOW, async () => {
+    const { task_id, sandbox_id } = await call('start_task', { command: 'sleep 304' })
+    await Sandbox.pause(sandbox_id, { clientEnv: home.env })
+    expect(await call('read_task', { task_id, wait_seconds: 200 })).toMatchObject({ state: 'lost' })
+  })
+
   test('forks have its files, and go their own ways', async () => {
     await run('echo parent > mark')
     const { sandboxes } = await call('fork_sandbox', { count: 2 })
@@ -189,7 +196,7 @@ for _ in range(40): ${SHOW_PNG.split('\n')[1]}
     ])
   })
 
-  test('the default sandbox outlasts a restart of the daemon, and its loss is told once', async () => {
+  test('the default sandbox outlasts a restart of the daemon, and its loss is told once', SLOW, async () => {
     const { task_id, sandbox_id } = await call('start_task', { command: 'sleep 303' })
     await home.cli(['stop'])
     expect(await run('cat mark')).toMatchObject({ stdout: 'parent\n', sandbox_id })
@@ -231,9 +238,8 @@ for _ in range(40): ${SHOW_PNG.split('\n')[1]}
   })
 })
 
-test.each(['the end of its input', 'SIGTERM', 'SIGKILL'])(
-  'at %s, all that it made goes and all that it borrowed stays',
-  async (end) => {
+for (const [end, pace] of Object.entries({ 'the end of its input': {}, SIGTERM: SLOW, SIGKILL: {} }))
+  test(`at ${end}, all that it made goes and all that it borrowed stays`, pace, async () => {
     await using borrowed = await Sandbox.create(owner)
     await borrowed.commands.start('sleep 400')
     const { expiresAt } = await borrowed.info()
@@ -252,8 +258,7 @@ test.each(['the end of its input', 'SIGTERM', 'SIGKILL'])(
     await expect.poll(ids).toEqual([borrowed.id])
     await expect.poll(() => sh(borrowed, 'pgrep -ax sleep | cut -d" " -f2-')).toBe('sleep 400')
     expect(await borrowed.info()).toMatchObject({ expiresAt })
-  },
-)
+  })
 
 test('its flags, and not the model, say what is offered and what a sandbox may reach', async () => {
   await using lent = await Sandbox.create(owner)

@@ -1,7 +1,7 @@
 import { Sandbox } from 'hutch'
 import { expect, test } from 'vitest'
 import { reach } from '../support/ghosts.js'
-import { CLI, Home, succeeds, urlOf } from '../support/hutch.js'
+import { CLI, countOf, Home, succeeds, urlOf } from '../support/hutch.js'
 import { overHttp, overStdio } from '../support/mcp-client.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { SLOW } from '../support/slow.js'
@@ -43,6 +43,26 @@ test(
     await expect.poll(() => home.qemus).toEqual([])
   },
 )
+
+test("tasks in a borrowed sandbox outlast its owner's pause, and still end with the connection", SLOW, async () => {
+  await using borrowed = await Sandbox.create(reach(home))
+  await using mcp = await overStdio(home)
+  const start = async (command: string) => ({
+    task_id: (await mcp.call('start_task', { command, sandbox_id: borrowed.id })).task_id,
+  })
+  const [read, stopped] = [await start('echo one; sleep 301; echo two'), await start('sleep 302')]
+  await start('sleep 303')
+  await expect.poll(() => mcp.call('read_task', read)).toMatchObject({ stdout: 'one\n' })
+  await borrowed.pause()
+  await expect.poll(() => mcp.call('list_tasks')).toMatchObject({ tasks: Array(3).fill({ state: 'paused' }) })
+
+  expect(await mcp.call('stop_task', stopped)).toMatchObject({ state: 'exited', exit_code: 137 })
+  await borrowed.commands.run('pkill -f "^sleep 301"')
+  expect(await mcp.call('read_task', { ...read, wait_seconds: 200 })).toMatchObject({ exit_code: 0, stdout: 'two\n' })
+  expect(await countOf(borrowed, 'sleep 30')).toBe(1)
+  await mcp.client.close()
+  await expect.poll(() => countOf(borrowed, 'sleep 30')).toBe(0)
+})
 
 test('with no flag, a plot comes back as an image', { ...SLOW, timeout: 900_000 }, async () => {
   await using mcp = await overStdio(home, [])

@@ -36,7 +36,7 @@ export interface HoldingsOptions {
 
 type Job = Pick<Call, 'signal' | 'onProgress'>
 
-const isGone = (error: unknown): boolean => HutchError.from(error).code === 'not_found'
+export const isGone = (error: unknown): boolean => HutchError.from(error).code === 'not_found'
 
 /** The sandboxes of one toolkit: its default one, the others that it has made, and those that it borrows. */
 export class Holdings {

@@ -14,10 +14,10 @@ const GAP = '\n[… after a fork or a snapshot, output is missing or repeated he
 export class Task {
   /** How it has ended, or why it can no longer be followed. */
   end: Exit | HutchError | undefined
-  readonly ended: Promise<void>
+  ended: Promise<void>
   readonly listeners = new Set<(text: string) => void>()
   readonly #connection = new AbortController()
-  readonly #attached = deferred()
+  #attached = deferred()
   readonly #received = { stdout: 0, stderr: 0 }
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() }
   #reply: Reply<'commands.start'> | undefined
@@ -29,12 +29,16 @@ export class Task {
     private readonly link: Link,
     readonly request: CommandRequest & { command: string },
   ) {
-    this.ended = this.#follow()
-      .catch(HutchError.from)
-      .then((end) => {
-        this.end = end
-        this.#attached.reject(end)
-      })
+    this.ended = this.#track(link.open('commands.start', request, { signal: this.#connection.signal }))
+  }
+
+  /** Its sandbox was paused, which keeps its process and cuts its stream. */
+  get isPaused(): boolean {
+    return this.end instanceof HutchError && this.end.code === 'sandbox_paused' && this.#pid !== 0
+  }
+
+  get isOver(): boolean {
+    return this.end !== undefined && !this.isPaused
   }
 
   get sandboxId(): string {
@@ -47,6 +51,19 @@ export class Task {
     await this.#attached.promise
   }
 
+  /** Follows a paused one again, if its sandbox has been resumed. */
+  async rejoin(signal: AbortSignal): Promise<void> {
+    if (this.isPaused) {
+      this.end = undefined
+      this.#attached = deferred()
+      this.ended = this.#track(this.#findAgain())
+    }
+    await until(
+      this.#attached.promise.catch(() => {}),
+      signal,
+    )
+  }
+
   /** The output since the last time. */
   take(): Printout['fields'] {
     const { fields } = this.#unread
@@ -56,9 +73,9 @@ export class Task {
 
   /** Kills it and all that it started. */
   async stop(signal: AbortSignal): Promise<void> {
+    await this.rejoin(signal)
     if (this.end) return
     this.#reply?.holdProcess(true)
-    await until(this.#attached.promise, signal)
     await this.link.call('commands.kill', { pid: this.#pid }, { signal })
     await until(this.ended, signal)
   }
@@ -68,10 +85,24 @@ export class Task {
     this.#connection.abort()
   }
 
-  /** Saving a sandbox's memory ends its streams and not its processes. */
-  async #follow(): Promise<Exit> {
+  async #track(opening: Promise<Reply<'commands.start'>>): Promise<void> {
+    this.end = await this.#follow(opening).catch(HutchError.from)
+    this.#attached.reject(this.end)
+  }
+
+  /** A sandbox that came back without its memory may have given the process id to another command. */
+  async #findAgain(): Promise<Reply<'commands.start'>> {
     const { signal } = this.#connection
-    this.#reply = await this.link.open('commands.start', this.request, { signal })
+    const running = (await this.link.call('commands.list', null, { signal })).find(({ pid }) => pid === this.#pid)
+    if (running && running.command !== this.request.command.slice(0, 1000).toWellFormed())
+      throw new HutchError('not_found', 'Its process has not outlasted the pause.', 'Start it again.')
+    return this.link.open('commands.attach', { pid: this.#pid }, { signal })
+  }
+
+  /** Saving a sandbox's memory ends its streams and not its processes. */
+  async #follow(opening: Promise<Reply<'commands.start'>>): Promise<Exit> {
+    const { signal } = this.#connection
+    this.#reply = await opening
     for (;;) {
       try {
         return await this.#consume(this.#reply)

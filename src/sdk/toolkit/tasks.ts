@@ -22,7 +22,7 @@ export class Tasks {
   }
 
   async start(sandboxId: string, request: Task['request'], signal: AbortSignal): Promise<Task> {
-    const ended = this.list().filter(({ end }) => end)
+    const ended = this.list().filter(({ isOver }) => isOver)
     if (this.#all.size - ended.length >= MAX_RUNNING)
       throw new HutchError('limit_exceeded', `${MAX_RUNNING} tasks are running already.`, 'End some with stop_task.')
     for (const { id } of ended.slice(0, -MAX_ENDED)) this.#all.delete(id)

@@ -1,6 +1,8 @@
 import * as z from 'zod'
 import { until } from '../../../protocol/deadline.js'
 import { HutchError } from '../../../protocol/errors.js'
+import type { Call } from '../call.js'
+import { type Holdings, isGone } from '../holdings.js'
 import { Printout } from '../printout.js'
 import type { Task } from '../task.js'
 import { MAX_RUNNING } from '../tasks.js'
@@ -50,7 +52,7 @@ const taskId = z.string().trim().max(100)
 
 const status = z.object({
   task_id: z.string(),
-  state: z.enum(['running', 'exited', 'lost']),
+  state: z.enum(['running', 'paused', 'exited', 'lost']).describe('read_task takes a paused one up again.'),
   exit_code: z.number().optional(),
   problem: z.string().optional().describe('Why it is lost.'),
   sandbox_id: z.string(),
@@ -58,10 +60,19 @@ const status = z.object({
 
 const news = status.extend(printed)
 
-function statusOf({ id, end, sandboxId }: Task): z.input<typeof status> {
+function statusOf({ id, end, isPaused, sandboxId }: Task): z.input<typeof status> {
   const ids = { task_id: id, sandbox_id: sandboxId }
+  if (isPaused) return { ...ids, state: 'paused' }
   if (end instanceof HutchError) return { ...ids, state: 'lost', problem: end.message }
   return { ...ids, state: end ? 'exited' : 'running', exit_code: end?.exitCode }
+}
+
+/** Attending to a task is a use of its sandbox, which is resumed, and must not end as an idle one does. */
+async function attend(task: Task, call: Call, holdings: Holdings): Promise<void> {
+  if (task.isOver) return
+  // If it has gone, the task says so.
+  await holdings.use(task.sandboxId, call).catch((error) => isGone(error) || Promise.reject(error))
+  await task.rejoin(call.signal)
 }
 
 export const startTask = declare({
@@ -87,8 +98,7 @@ export const readTask = declare({
   output: news,
   async run({ task_id, wait_seconds }, call, { holdings, tasks }) {
     const task = tasks.find(task_id)
-    // Watching a task is a use of its sandbox, which must not end as an idle one does.
-    if (!task.end) await holdings.use(task.sandboxId, call)
+    await attend(task, call, holdings)
     task.listeners.add(call.report)
     await call
       .waitFor(inMs(wait_seconds), (signal) => until(task.ended, signal))
@@ -103,8 +113,9 @@ export const stopTask = declare({
   annotations: DESTROYS,
   input: z.strictObject({ task_id: taskId }),
   output: news,
-  async run({ task_id }, call, { tasks }) {
+  async run({ task_id }, call, { holdings, tasks }) {
     const task = tasks.find(task_id)
+    await attend(task, call, holdings)
     await task.stop(call.signal)
     return { ...statusOf(task), ...task.take() }
   },
