@@ -19,6 +19,16 @@ test.each(['🤣.txt', 'a b#?%20".txt', 'two\nlines', 'a+b&c=d', '-rf'])('the na
   expect(await names('names')).toEqual([])
 })
 
+test("a link that cannot be read, such as a zombie's program, is listed without a target", async () => {
+  const parent = await sandbox.commands.start(
+    `python3 -c 'import os, time; pid = os.fork() or os._exit(0); os.symlink(f"/proc/{pid}", "/tmp/zombie"); time.sleep(300)'`,
+  )
+  await sh(sandbox, 'until grep -qs zombie /tmp/zombie/status; do sleep 0.05; done')
+  const link = (await files.list('/tmp/zombie')).find(({ name }) => name === 'exe')
+  expect([link.type, link.target]).toEqual(['symlink', undefined])
+  await parent.kill()
+})
+
 test.each([0, 256 * 1024, 20 * 1024 * 1024])('%d random bytes come back the same', async (size) => {
   const bytes = randomBytes(size)
   await files.write('/tmp/bytes', bytes)

@@ -105,9 +105,18 @@ async function runTool(argv: Argv, { path, user }: AtPath, signal: AbortSignal):
 
 export function entryOf(path: string, stat: fs.Stats): FileEntry {
   const { size, mode, uid, gid, mtime } = stat
-  const target = stat.isSymbolicLink() ? fs.readlinkSync(path) : undefined
+  const target = stat.isSymbolicLink() ? targetOf(path) : undefined
   const modifiedAt = mtime.toJSON() ?? new Date(0).toJSON()
   return { name: basename(path), path, type: typeOf(stat), size, mode: mode & 0o7777, uid, gid, modifiedAt, target }
+}
+
+/** Many links under /proc do not say, and any link may have gone by now. */
+function targetOf(link: string): string | undefined {
+  try {
+    return fs.readlinkSync(link)
+  } catch {
+    return undefined
+  }
 }
 
 function typeOf(stat: fs.Stats): FileEntry['type'] {
