@@ -208,7 +208,7 @@ for _ in range(40): ${SHOW_PNG.split('\n')[1]}
     expect((await run('cat mark')).exit_code).toBe(1)
   })
 
-  test('a ghost answers, at once or after its owner has approved, and only a cancel ends its turn', async () => {
+  test('a ghost answers, at once or after its owner has approved, and only a cancel ends its turn', SLOW, async () => {
     const ghost = await spawn(home, 'ada', { commands: { allow: [] } })
     expect((await call('list_ghosts')).ghosts).toMatchObject([{ name: 'ada', state: 'idle' }])
     const talk = (...steps) => ({ ghost: 'ada', message: provider.script(...steps) })
@@ -260,7 +260,7 @@ for (const [end, pace] of Object.entries({ 'the end of its input': {}, SIGTERM: 
     expect(await borrowed.info()).toMatchObject({ expiresAt })
   })
 
-test('its flags, and not the model, say what is offered and what a sandbox may reach', async () => {
+test('its flags, and not the model, say what is offered and what a sandbox may reach', SLOW, async () => {
   await using lent = await Sandbox.create(owner)
   await using other = await Sandbox.create(owner)
   const web = await site()
