@@ -24,8 +24,8 @@ const filesSchema = z
   )
   .max(MAX_FILES)
   .refine((files) => {
-    const paths = new Set(files.map(({ path }) => path))
-    return paths.size === files.length && !files.some(({ path }) => ancestorsOf(path).some((one) => paths.has(one)))
+    const paths = new Set(files.map(({ path }) => path.slice(WORKSPACE.length + 1)))
+    return paths.size === files.length && ![...paths].flatMap(ancestorsOf).some((folder) => paths.has(folder))
   }, 'must not name a path twice, nor as both a file and a folder')
 export type InlineFile = z.output<typeof filesSchema>[number]
 
