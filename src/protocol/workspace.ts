@@ -3,6 +3,9 @@ import { HutchError } from './errors.js'
 /** Where a session's copy of the folder lives in the guest. */
 export const WORKSPACE = '/workspace'
 
+/** The `dir` of a session that has no folder. Nothing can be read from this one, or applied to it. */
+export const NO_FOLDER = '/dev/null'
+
 /** The home of `user`, and the working folder of a sandbox that has no session. */
 export const USER_HOME = '/home/user'
 

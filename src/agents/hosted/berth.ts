@@ -1,4 +1,5 @@
 import type { Occupant, Room } from '../../ghosts/room.js'
+import { NO_FOLDER } from '../../protocol/workspace.js'
 import type { Session } from '../../sessions/session.js'
 import { BASE } from '../../templates/built-in.js'
 import type { Job } from '../../templates/image-cache.js'
@@ -6,9 +7,6 @@ import { machineOf, sourceOf } from '../environment.js'
 import type { Surroundings } from '../surroundings.js'
 import type { Ledger } from './ledger.js'
 import type { Hosted } from './records.js'
-
-/** A hosted session has no folder. Nothing can be read from this one, or applied to it. */
-const NO_FOLDER = '/dev/null'
 
 export interface Parts {
   home: Surroundings

@@ -4,6 +4,7 @@ import { HutchError } from '../../protocol/errors.js'
 import { FolderMerge, listConflicts, type MergeTerms } from '../../protocol/merge/folder-merge.js'
 import type { Packet } from '../../protocol/packets.js'
 import { inline } from '../../protocol/plain-text.js'
+import { NO_FOLDER } from '../../protocol/workspace.js'
 
 export interface ApplyResult {
   /** Every path that the diff changed. */
@@ -48,6 +49,8 @@ export async function applyChanges(root: string, changes: AsyncIterable<Packet<C
 
 export function requireFolder(root: string): void {
   if (statSync(root, { throwIfNoEntry: false })?.isDirectory()) return
+  if (root === NO_FOLDER)
+    throw new HutchError('not_found', 'The session was made with no folder.', 'Use the patch of "hutch diff".')
   throw new HutchError(
     'not_found',
     `The folder ${root} no longer exists.`,
