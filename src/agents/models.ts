@@ -72,5 +72,5 @@ const unknown = (name: string): HutchError =>
   new HutchError(
     'not_found',
     `There is no model "${inline(name)}".`,
-    "Give a ghost's name, a saved agent's id, or provider/model. GET /v1/models lists them.",
+    `Give provider/model, a saved agent's id or a ghost's name. GET /v1/models lists those that this key reaches. A ghost of the owner's needs a key from "hutch keys create --ghost NAME".`,
   )

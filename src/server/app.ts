@@ -6,7 +6,7 @@ import { forGhostKeys } from './access.js'
 import type { Core } from './core.js'
 import { type Env, reported, router } from './http.js'
 import { openApiDocument } from './openapi.js'
-import { openAiError, speaksOpenAi } from './routes/agents/errors.js'
+import { hintForMissing, openAiError, speaksOpenAi } from './routes/agents/errors.js'
 import { agentsApiRoutes } from './routes/agents/index.js'
 import { checkpointRoutes } from './routes/checkpoints.js'
 import { type DaemonControl, daemonRoutes } from './routes/daemon.js'
@@ -31,6 +31,11 @@ import { templateRoutes } from './routes/templates.js'
 import { turnRoutes } from './routes/turns.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
+
+const malformed = ({ status, message }: HTTPException): HutchError =>
+  status === 415
+    ? new HutchError('invalid_argument', 'The body is not marked as JSON.', 'Send "Content-Type: application/json".')
+    : new HutchError('invalid_argument', message.replace(/\.?$/, '.'), 'Send valid JSON.')
 
 export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
   const app = router()
@@ -77,16 +82,12 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
   app.notFound((c) => {
     const missing = (hint: string): HutchError =>
       new HutchError('unsupported', `There is no route ${c.req.method} ${c.req.path}.`, hint)
-    if (speaksOpenAi(c.req.path))
-      return openAiError(c, missing('GET /v1/openapi.json lists those that Hutch has.'), 404)
+    if (speaksOpenAi(c.req.path)) return openAiError(c, missing(hintForMissing(c.req.path)), 404)
     const hint = 'Check HUTCH_URL. If the daemon is older than its client, run "hutch stop" on its host.'
     return c.json({ error: missing(hint) }, 404)
   })
   app.onError((thrown, c) => {
-    const isMalformed = thrown instanceof HTTPException
-    const error = isMalformed
-      ? new HutchError('invalid_argument', thrown.message, 'Send valid JSON.')
-      : reported(thrown)
+    const error = thrown instanceof HTTPException ? malformed(thrown) : reported(thrown)
     if (speaksOpenAi(c.req.path)) return openAiError(c, error)
     return c.json({ error }, httpStatusOf(error.code) as ContentfulStatusCode)
   })

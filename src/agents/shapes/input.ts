@@ -15,16 +15,17 @@ export const inputTextSchema = z.strictObject({ type: z.literal('input_text'), t
 
 export const inputImageSchema = z.strictObject({
   type: z.literal('input_image'),
+  // Before the field that it would stand in for, so that a refusal names it.
+  file_id: only(),
   image_url: dataUrlSchema,
   detail: z.enum(['auto', 'low', 'high', 'original']).nullish(),
-  file_id: only(),
 })
 
 const inputFileSchema = z.strictObject({
   type: z.literal('input_file'),
+  file_id: only(),
   filename: z.string().min(1).max(255),
   file_data: dataUrlSchema,
-  file_id: only(),
 })
 
 /** What an earlier response said, sent back with whatever the client has added to it. */

@@ -20,8 +20,24 @@ const PASSING: ErrorCode[] = ['rate_limited', 'host_full', 'busy']
 
 export const openAiErrorSchema = errorSchema.extend({ type: z.string(), param: z.string().nullable() })
 
-export const speaksOpenAi = (path: string): boolean =>
-  /^\/v1\/(agents|responses|webhook_endpoints|webhook_event_types|models(?!\/trials$))(\/|$)/.test(path)
+const SERVED = /^\/v1\/(agents|responses|webhook_endpoints|webhook_event_types|models(?!\/trials$))(\/|$)/
+
+/** Parts of OpenAI's API that its clients try beside those, each with what to do here. */
+const ELSEWHERE = new Map([
+  ['chat', 'Use POST /v1/responses.'],
+  ['completions', 'Use POST /v1/responses.'],
+  ['conversations', 'Give a response its previous_response_id.'],
+  ['files', "Send a file as a data: URL, or among the inline files of a session's environment."],
+  ['vaults', "Credentials stay on the daemon's host."],
+])
+
+const adviceFor = (path: string): string | undefined => ELSEWHERE.get(/^\/v1\/([^/]+)/.exec(path)?.[1] ?? '')
+
+export const speaksOpenAi = (path: string): boolean => SERVED.test(path) || adviceFor(path) !== undefined
+
+/** For a path that speaks OpenAI's language and has no route. */
+export const hintForMissing = (path: string): string =>
+  adviceFor(path) ?? 'GET /v1/openapi.json lists those that Hutch has.'
 
 export function openAiError(
   c: Context,
@@ -35,8 +51,12 @@ export function openAiError(
   return c.json(body, status as ContentfulStatusCode, { 'x-should-retry': `${PASSING.includes(error.code)}` })
 }
 
-/** Names the first field that is wrong, as `agent.tools[0].type`. */
-export function refusalOf([issue]: z.core.$ZodIssue[], above: PropertyKey[] = []): HutchError {
+/**
+ * Names the first field that is wrong, as `agent.tools[0].type`. An unsupported one comes before all, since it may have
+ * been given in the place of one that is missing.
+ */
+export function refusalOf(issues: z.core.$ZodIssue[], above: PropertyKey[] = []): HutchError {
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]
   const path = [...above, ...(issue?.path ?? [])]
   if (issue?.code === 'invalid_union') {
     // Of a string or a list, only the one that the value is has anything to say.

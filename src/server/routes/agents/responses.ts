@@ -122,6 +122,8 @@ export function responseRoutes({ agents: { responses, models } }: Core): OpenAPI
     }),
     (c) => c.json(models.describe(c.req.valid('param').id, c.var.caller)),
   )
+  // Not every client escapes the slash of provider/model.
+  app.get('/models/:id{.+/.+}', middleware, (c) => c.json(models.describe(c.req.param('id'), c.var.caller)))
 
   return app
 }
