@@ -7,6 +7,7 @@ import { DIALECTS } from '../support/harnesses.js'
 import { succeeds } from '../support/hutch.js'
 import { all, CANCEL, failureOf, message, receiver, Served, statusOf, upTo } from '../support/openai.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 
 const provider = await Provider.start()
 const served = await Served.start(provider)
@@ -99,15 +100,15 @@ test('a saved agent works on the files of its environment, and leaves items, art
     60,
     expect.stringContaining('\n old\n+Pip'),
   ])
+  expect((await served.home.cli(['apply', hutch.session_id, '--yes'], { env })).stderr).toContain('with no folder')
   const watching = all(await sessions.events.stream(id))
   expect([await sessions.delete(id), await watching]).toMatchObject([{ deleted: true }, []])
   expect(await succeeds(served.home.cli(['session', 'list', '--json'], { env }))).not.toContain(hutch.session_id)
 })
 
-test.each(DIALECTS)(
-  "$harness follows its instructions, runs a command and calls the caller's function",
-  { timeout: 600_000 },
-  async ({ harness, models, shell, tool }) => {
+for (const { harness, models, shell, tool } of DIALECTS) {
+  const options = { timeout: 600_000, ...(['codex', 'pi'].includes(harness) && SLOW) }
+  test(`${harness} follows its instructions, runs a command and calls the caller's function`, options, async () => {
     const calls = [shell('echo $((6 * 7))'), tool('fn__weather', { city: 'Oslo' })]
     const stream = await sessions.create({
       agent: { model: `${harness}:${models[0]}`, instructions: 'You count herons.', tools: [weather] },
@@ -129,8 +130,8 @@ test.each(DIALECTS)(
     ])
     expect((await sessions.retrieve(id)).hutch.harness).toBe(harness)
     await sessions.delete(id)
-  },
-)
+  })
+}
 
 test('a command that no rule fits waits for an answer, and is denied when none comes', async () => {
   const agent = { model, commands: { allow: ['true'] } }
@@ -247,7 +248,8 @@ test('a session stops at its spending limit, and one whose set-up fails takes no
     { status: 429, code: 'budget_exceeded' },
   ])
   await sessions.update(session.id, { spend_control: null })
-  expect((await sessions.stream(session.id, { input: 'Hello' }).finalResult()).output_text).toBe('Hi')
+  const again = sessions.stream(session.id, { input: provider.script({ text: 'Again.' }) })
+  expect((await again.finalResult()).output_text).toBe('Again.')
   served.configure()
 
   const environment = {
@@ -374,7 +376,10 @@ test("every failure has OpenAI's shape, and a narrower key stays narrow", async 
     since(id, 'evt_nonsense'),
     sessions.subagents.list(id),
     agents.automations.create({}),
+    client.chat.completions.create({ model, messages: [] }),
+    agents.vaults.list(),
     client.post('/agents', { body: '{', headers: { 'content-type': 'application/json' } }),
+    client.post('/agents', { body: '{}', headers: { 'content-type': 'text/plain' } }),
   ]
   const shape = (status: number, param = null) => ({
     status,
@@ -390,7 +395,8 @@ test("every failure has OpenAI's shape, and a narrower key stays narrow", async 
       shape(400, 'after'),
       shape(400, 'Last-Event-ID'),
     ],
-    ...[shape(404), shape(404), shape(400)],
+    ...[shape(404), shape(404), { ...shape(404), message: expect.stringContaining('/v1/responses') }, shape(404)],
+    ...[shape(400), { ...shape(400), message: expect.stringContaining('Content-Type') }],
   ])
   expect((await reader.retrieve(id)).id).toBe(id)
 })

@@ -96,6 +96,13 @@ test('one that is not stored takes a whole conversation and files, and leaves no
   expect((await failureOf(responses.retrieve(earlier.id))).status).toBe(404)
 })
 
+test('more responses at once than may be awake all get their turns', async () => {
+  served.configure('agents: { maxAwake: 1 }')
+  const answers = await Promise.all([1, 2, 3].map(() => responses.create({ model, input: 'Hello', store: false })))
+  served.configure()
+  expect(answers.map(({ output_text }) => output_text)).toEqual(['Hi', 'Hi', 'Hi'])
+})
+
 test('a word arrives while the model is still speaking, and leaving then cancels the turn', async () => {
   stall()
   const events = await upTo(responses.create({ model, input: 'Go on', stream: true }), 'response.output_text.delta')
@@ -123,6 +130,15 @@ test('a failed turn is an error that the client does not repeat, and an unsuppor
       status: 400,
       param,
     })
+  const parts = [
+    ['input_file', 'file_url'],
+    ['input_file', 'file_id'],
+    ['input_image', 'file_id'],
+  ]
+  for (const [type, field] of parts) {
+    const input = [{ role: 'user', content: [{ type, [field]: 'elsewhere' }] }]
+    expect((await failureOf(responses.create({ model, input }))).param).toBe(`input[0].content[0].${field}`)
+  }
   expect(await failureOf(responses.create({ model: 'gpt-5.5', input: 'Hello' }))).toMatchObject({
     status: 404,
     param: 'model',
@@ -138,6 +154,7 @@ test('a ghost is a model, and its key reaches that and no other', async () => {
     [expect.stringMatching(/^agent_/), model, 'openai/gpt-5.5'],
   ])
   expect((await client.models.retrieve(`pi:${model}`)).id).toBe(`pi:${model}`)
+  expect((await client.get(`/models/${model}`)).id).toBe(model)
 
   const first = await own.responses
     .stream({ model: 'ada', input: provider.script(shell('echo hi'), DONE) })
@@ -195,7 +212,8 @@ test('webhooks are signed, and are sent again until they are taken, by the next 
   const reader = lost[Symbol.asyncIterator]()
   const { response } = (await reader.next()).value
   while ((await reader.next()).value.type !== 'response.output_text.delta');
-  const kept = await responses.create({ model, input: 'Hello', background: true, previous_response_id: response.id })
+  const input = provider.script(DONE)
+  const kept = await responses.create({ model, input, background: true, previous_response_id: response.id })
   await served.restart('SIGKILL')
   hooks.statuses.length = 0
   await expect
