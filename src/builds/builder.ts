@@ -21,6 +21,7 @@ import { archiveSource } from '../templates/oci/archive.js'
 import { type BlobSource, readImage } from '../templates/oci/image.js'
 import { type Catalogue, templateOf } from './catalogue.js'
 import { Fetcher } from './fetcher.js'
+import type { BuildLogs } from './logs.js'
 import type { BuildOrder } from './order.js'
 import { type Built, Stages } from './stages.js'
 import { Workbench } from './workbench.js'
@@ -34,6 +35,7 @@ export class Builder {
     private readonly sandboxes: Sandboxes,
     private readonly catalogue: Catalogue,
     private readonly broker: Broker,
+    readonly logs: BuildLogs,
   ) {}
 
   async build(order: BuildOrder, tenant: Tenant, { signal, onProgress }: Job): Promise<BuildResult> {
@@ -43,9 +45,15 @@ export class Builder {
       timeoutError('The build', buildTimeoutMs, 'Raise templates.buildTimeoutMs in config.yaml.'),
       signal,
     )
-    return await this.sandboxes.registry.borrowing(() =>
-      this.#build(order, tenant, { signal: limit.signal, onProgress }),
-    )
+    return await this.logs.keep(tenant.project, order.name ?? order.spec.name ?? order.fallbackName, (note) => {
+      const tell: Job['onProgress'] = (progress) => {
+        note(progress)
+        onProgress(progress)
+      }
+      return this.sandboxes.registry.borrowing(() =>
+        this.#build(order, tenant, { signal: limit.signal, onProgress: tell }),
+      )
+    })
   }
 
   /** Drops what registries have said of their images. The next build asks them again. */

@@ -40,6 +40,8 @@ export const modelsInfoSchema = z.object({
   personal: z.boolean().optional(),
   /** The further variables that the references of config.yaml need. */
   variables: z.array(z.string()).optional(),
+  /** For a signed-in browser, the names of the variables that `hutch web` has lent it. */
+  lent: z.array(z.string()).optional(),
 })
 export type ModelsInfo = z.output<typeof modelsInfoSchema>
 
@@ -95,6 +97,8 @@ export const sessionInfoSchema = z.object({
   model: z.string().nullable(),
   harness: z.string(),
   backend: backendNameSchema,
+  /** In a list, the start of its first message. */
+  title: z.string().nullable().optional(),
   /** The session that it was forked from. */
   parentId: z.string().nullable(),
   createdAt: z.string(),

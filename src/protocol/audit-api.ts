@@ -28,6 +28,8 @@ export const auditFilterSchema = z
     /** Ids, or their starts. */
     session: z.string().max(100),
     sandbox: z.string().max(100),
+    /** A name. It stands for the sessions that this ghost has. */
+    ghost: z.string().max(100),
     /** Text that the target holds. */
     target: z.string().max(300),
     since: z.iso.datetime({ offset: true }),

@@ -67,3 +67,13 @@ export const commitsEndSchema = z.object({
   notice: z.string().optional(),
 })
 export type CommitsEnd = z.output<typeof commitsEndSchema>
+
+export const appliedSchema = z.object({
+  /** What has changed in the folder, and of that what now holds the owner's own changes too. */
+  files: z.array(z.string()),
+  merged: z.array(z.string()),
+  /** If one was asked for, and there was anything to commit. */
+  branch: z.string().optional(),
+  notices: z.array(z.string()),
+})
+export type Applied = z.output<typeof appliedSchema>

@@ -38,7 +38,7 @@ export const sessionEventSchema = z.discriminatedUnion('kind', [
     /** Whether the answer may be to allow every shell command in this project from now on. */
     offersAlways: z.boolean().optional(),
   }),
-  /** An approval of a ghost's has been answered, in whichever channel, or has met its deadline. */
+  /** An approval has been answered by another client than its turn's, as a ghost's always is, or has met its deadline. */
   event('verdict', { approvalId: z.string(), outcome: z.enum(['approved', 'denied', 'expired', 'withdrawn']) }),
   event('result', { callId: z.string(), name: z.string(), output: z.string(), isError: z.boolean() }),
   /** A message that was sent during the turn has been given to the model. */

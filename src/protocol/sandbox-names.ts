@@ -10,3 +10,9 @@ export const guestRoute = (id: string, operation: string): string => `/sandboxes
 
 export const HARNESS_NAMES = ['builtin', 'claude-code', 'codex', 'pi'] as const
 export type HarnessName = (typeof HARNESS_NAMES)[number]
+
+/** Where a daemon's port serves the app. */
+export const APP_PATH = '/app'
+
+/** What tells a signed-in browser's token from a key. */
+export const SIGN_IN_PREFIX = 'hutchweb_'

@@ -1,6 +1,7 @@
 // Templates: template.yaml, and the bodies of the HTTP API. Clients import only the types.
 import * as z from 'zod'
 import { languageSchema } from './code-schemas.js'
+import { progressSchema } from './events.js'
 import { transferPartSchema } from './file-schemas.js'
 import { grantRequestSchema } from './network-api.js'
 import { namedCommandsSchema, offeringSchema, offersSchema, wordsSchema } from './offers.js'
@@ -8,6 +9,7 @@ import { backendNameSchema, LIMIT_SCHEMAS } from './sandbox-api.js'
 import {
   commandSchema,
   envsSchema,
+  errorSchema,
   guestPathSchema,
   MAX_TIMEOUT_MS,
   nameSchema,
@@ -127,3 +129,17 @@ export const buildResultSchema = templateInfoSchema.extend({
   steps: z.object({ run: z.number(), cached: z.number() }),
 })
 export type BuildResult = z.output<typeof buildResultSchema>
+
+export const buildInfoSchema = z.object({
+  id: z.string(),
+  template: z.string(),
+  state: z.enum(['running', 'completed', 'failed']),
+  startedAt: z.string(),
+  endedAt: z.string().nullable(),
+  error: errorSchema.nullable(),
+})
+export type BuildInfo = z.output<typeof buildInfoSchema>
+
+/** `dropped` counts the lines before these that are no longer kept. */
+export const buildLogSchema = buildInfoSchema.extend({ lines: z.array(progressSchema), dropped: z.number() })
+export type BuildLog = z.output<typeof buildLogSchema>

@@ -75,6 +75,8 @@ export const answerSchema = z.object({
   approved: z.boolean(),
   /** With `session`, an approved host stays allowed. With `project`, so does every shell command on this folder. */
   scope: z.enum(['once', 'session', 'project']).default('once'),
+  /** For any client but the turn's own. It logs a `verdict`, at which that one stops asking. */
+  announce: z.boolean().optional(),
 })
 export type Answer = z.output<typeof answerSchema>
 
@@ -92,3 +94,26 @@ export type QueuedMessage = z.output<typeof queuedMessageSchema>
 /** A turn of the conversation as it stands. One that only compacted, or showed a screen, has an empty prompt. */
 export const turnInfoSchema = z.object({ turn: z.number(), prompt: z.string(), attachments: z.array(z.string()) })
 export type TurnInfo = z.output<typeof turnInfoSchema>
+
+/** A turn that is under way. */
+export const runningTurnSchema = z.object({
+  sessionId: z.string(),
+  turn: z.number(),
+  /** Those that wait for an answer, oldest first. */
+  approvals: z.array(
+    z.object({
+      id: z.string(),
+      subject: z.enum(['command', 'tool', 'host']),
+      command: z.string(),
+      askedAt: z.string(),
+    }),
+  ),
+})
+export type RunningTurn = z.output<typeof runningTurnSchema>
+
+/** With `before`, the page that ends there. Else the one that begins at `after`. */
+export const eventPageSchema = z.object({
+  after: z.coerce.number().int().nonnegative().default(0),
+  before: z.coerce.number().int().nonnegative().optional(),
+})
+export type EventPage = z.output<typeof eventPageSchema>

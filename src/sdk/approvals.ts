@@ -7,7 +7,7 @@ interface Question {
   sessionId: string
   /** The tool call that it belongs to. */
   callId: string
-  /** Aborts when the turn ends, and an answer is no longer wanted. */
+  /** Aborts when an answer is no longer wanted: the turn has ended, or one has been given in the app. */
   signal: AbortSignal
 }
 

@@ -6,8 +6,10 @@ import type { OnProgress, Progress } from '../protocol/events.js'
 import type { ServeOptions } from '../protocol/home.js'
 import type { KeyInfo, KeyRequest, NewKey, ProjectReport, Quotas } from '../protocol/project-api.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
+import type { LinkRequest, SignInLink } from '../protocol/web-api.js'
 import { Client } from './client.js'
 import { askDaemon, loadDaemon, stopDaemon } from './daemon.js'
+import { providerVariables } from './variables.js'
 
 /** This machine and its daemon: what `hutch doctor`, `serve`, `keys` and the like manage. `HUTCH_URL` has no say here. */
 export class Host {
@@ -50,6 +52,16 @@ export class Host {
     return (
       model !== undefined || providers.some(({ keyVariables, credential }) => credential || keyVariables.some(isSet))
     )
+  }
+
+  /** The app's turns get this process's provider variables. */
+  async linkToApp(request: Omit<LinkRequest, 'variables'>): Promise<SignInLink> {
+    const json = { ...request, variables: await providerVariables(this.#client) }
+    return this.#client.json('POST', '/web/links', { json })
+  }
+
+  signBrowsersOut(): Promise<void> {
+    return this.#client.json('DELETE', '/web/sign-ins')
   }
 
   createKey(json: KeyRequest): Promise<NewKey> {

@@ -56,6 +56,8 @@ export class Turns {
         .json('POST', `/sessions/${sessionId}/${path}`, { json: await answer })
         .catch(() => {})
     const over = new AbortController()
+    /** Each ends when somebody has answered it elsewhere. */
+    const questions = new Map<string, AbortController>()
     let cancelling: Promise<unknown> | undefined
     const cancel = (): void => {
       over.abort()
@@ -68,7 +70,16 @@ export class Turns {
         running = event.kind !== 'done'
         if (event.kind !== 'request') yield event
         if (over.signal.aborted) continue
-        if (event.kind === 'approval') void tell(`approvals/${event.approvalId}`, decide(event, options, over.signal))
+        if (event.kind === 'verdict') questions.get(event.approvalId)?.abort()
+        if (event.kind === 'approval') {
+          const question = new AbortController()
+          questions.set(event.approvalId, question)
+          const answer = decide(event, options, AbortSignal.any([over.signal, question.signal]))
+          void tell(
+            `approvals/${event.approvalId}`,
+            answer.finally(() => questions.delete(event.approvalId)),
+          )
+        }
         if (event.kind === 'request') {
           const outcome = runTool(toolPacks, event.tool, event.input, { sessionId, signal: over.signal })
           void tell(`requests/${event.requestId}`, outcome)

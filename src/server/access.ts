@@ -5,11 +5,15 @@ import type { Context, MiddlewareHandler } from 'hono'
 import { matchedRoutes } from 'hono/route'
 import { onAbort } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
+import type { Variables } from '../protocol/network-api.js'
 import type { KeyInfo } from '../protocol/project-api.js'
+import { SIGN_IN_PREFIX } from '../protocol/sandbox-names.js'
 import { type Liberty, WITHHELD_HEADER } from '../protocol/terms.js'
 import type { Keys, StoredKey } from '../store/keys.js'
 import { LOCAL_PROJECT } from '../store/projects.js'
+import type { SignIns } from '../store/sign-ins.js'
 import type { Caller, Door, Env } from './http.js'
+import { hostOf } from './web/guard.js'
 
 /** The Unix socket, which only the daemon's own user can open. A request that has a key is that key's here too. */
 export const LOCAL_DOOR: Door = {
@@ -25,19 +29,29 @@ export type Connection = Pick<Writable, 'once' | 'destroy'>
 
 const KEY_HINT = 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.'
 
+export const bearerOf = (authorization = ''): string | undefined => /^Bearer +(\S+)$/i.exec(authorization)?.[1]
+
 const isCurrent = ({ expiresAt }: StoredKey): boolean => expiresAt === null || Date.parse(expiresAt) > Date.now()
 
 export class Access {
-  /** For each key that has been used, ends all that it has open. */
+  /** For each key or sign-in that has been used, ends all that it has open. */
   readonly #revocations = new Map<string, AbortController>()
 
-  constructor(private readonly keys: Keys) {}
+  constructor(
+    private readonly keys: Keys,
+    private readonly signIns: SignIns,
+  ) {}
 
   readonly identify: MiddlewareHandler<Env> = (c, next) => {
     const { outgoing } = c.env
     const door = narrowed(c.env.door, c.req.header(WITHHELD_HEADER))
     const authorization = c.req.header('authorization')
-    const key = door.needsKey || authorization !== undefined ? this.#keyIn(authorization) : undefined
+    const token = bearerOf(authorization)
+    if (door.browsers && token?.startsWith(SIGN_IN_PREFIX)) {
+      c.set('caller', this.#browserWith(token, hostOf(c), door, outgoing))
+      return next()
+    }
+    const key = door.needsKey || authorization !== undefined ? this.#check(token, KEY_HINT) : undefined
     if (key) requireScope(key, c)
     c.set('caller', key ? this.#holderOf(key, door, outgoing) : { ...door, project: LOCAL_PROJECT })
     return next()
@@ -65,6 +79,11 @@ export class Access {
     return key !== undefined && isCurrent(key)
   }
 
+  /** With no id, every browser. */
+  signOut(id?: string): void {
+    for (const gone of this.signIns.remove(id)) this.#close(gone)
+  }
+
   revoke(reference: string): KeyInfo {
     const info = this.keys.revoke(reference)
     this.#close(info.id)
@@ -73,7 +92,8 @@ export class Access {
 
   /** Ends all that the keys have open whose time is up. It goes by the calendar. */
   expire(): void {
-    for (const id of this.#revocations.size > 0 ? this.keys.expiredIds() : []) this.#close(id)
+    if (this.#revocations.size === 0) return
+    for (const id of [...this.keys.expiredIds(), ...this.signIns.removeExpired()]) this.#close(id)
   }
 
   #close(id: string): void {
@@ -81,8 +101,21 @@ export class Access {
     this.#revocations.delete(id)
   }
 
-  #keyIn(authorization = ''): StoredKey {
-    return this.#check(/^Bearer +(\S+)$/i.exec(authorization)?.[1], KEY_HINT)
+  #browserWith(token: string, host: string, door: Door, connection: Connection): Caller {
+    const signInId = this.signIns.idOf(token, host)
+    if (!signInId) throw new HutchError('unauthorized', 'This browser has been signed out.', 'Run "hutch web".')
+    this.#tie(signInId, connection)
+    return { ...door, project: LOCAL_PROJECT, signInId }
+  }
+
+  /** Returns the signal at which the connection is ended. */
+  #tie(id: string, connection: Connection): AbortSignal {
+    const revocation = this.#revocations.get(id) ?? new AbortController()
+    setMaxListeners(0, revocation.signal)
+    this.#revocations.set(id, revocation)
+    const link = onAbort(revocation.signal, () => connection.destroy())
+    connection.once('close', () => link[Symbol.dispose]())
+    return revocation.signal
   }
 
   #check(key: string | undefined, hint: string): StoredKey {
@@ -97,16 +130,11 @@ export class Access {
   }
 
   #holderOf(info: StoredKey, door: Door, connection: Connection): Caller {
-    const revocation = this.#revocations.get(info.id) ?? new AbortController()
-    setMaxListeners(0, revocation.signal)
-    this.#revocations.set(info.id, revocation)
-    const link = onAbort(revocation.signal, () => connection.destroy())
-    connection.once('close', () => link[Symbol.dispose]())
     return {
       ...door,
       project: info.project,
       ghostId: info.ghostId ?? undefined,
-      key: { id: info.id, revoked: revocation.signal },
+      key: { id: info.id, revoked: this.#tie(info.id, connection) },
     }
   }
 }
@@ -143,4 +171,15 @@ export const shownTo = <Info extends { folder: string | null }>(c: Context<Env>,
 export const ownerOnly: MiddlewareHandler<Env> = (c, next) => {
   if (!c.var.caller.key) return next()
   throw new HutchError('permission_denied', "Only the daemon's owner may do this.", "Run it on the daemon's host.")
+}
+
+/** For routes that give a secret back, or let a further browser in. */
+export const socketOnly: MiddlewareHandler<Env> = (c, next) => {
+  if (!c.var.caller.signInId) return ownerOnly(c, next)
+  throw new HutchError('permission_denied', 'No browser may do this.', "Run it on the daemon's host.")
+}
+
+/** A signed-in browser has the variables of the `hutch web` that ran last. */
+export function withLent({ var: { caller } }: Context<Env>, variables: Variables): Variables {
+  return { ...(caller.signInId && caller.browsers?.variables()), ...variables }
 }

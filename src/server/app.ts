@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import type { OpenAPIHono } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
@@ -29,6 +30,9 @@ import { sessionRoutes } from './routes/sessions.js'
 import { settingRoutes } from './routes/settings.js'
 import { templateRoutes } from './routes/templates.js'
 import { turnRoutes } from './routes/turns.js'
+import { signInRoutes, type Web, webRoutes } from './routes/web.js'
+import { refuseOtherSites } from './web/guard.js'
+import { pageRoutes } from './web/pages.js'
 
 const MAX_JSON_BYTES = 32 * 1024 * 1024
 
@@ -37,8 +41,11 @@ const malformed = ({ status, message }: HTTPException): HutchError =>
     ? new HutchError('invalid_argument', 'The body is not marked as JSON.', 'Send "Content-Type: application/json".')
     : new HutchError('invalid_argument', message.replace(/\.?$/, '.'), 'Send valid JSON.')
 
-export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
+export function createApp(core: Core, web: Web, daemon: DaemonControl): OpenAPIHono<Env> {
   const app = router()
+  app.use(refuseOtherSites)
+  app.route('/', pageRoutes(join(web.folder, 'web')))
+  app.route('/v1', signInRoutes(web))
   app.use(core.access.identify)
   app.use((c, next) => {
     const length = c.req.header('transfer-encoding') ? Infinity : Number(c.req.header('content-length') ?? 0)
@@ -50,6 +57,7 @@ export function createApp(core: Core, daemon: DaemonControl): OpenAPIHono<Env> {
     )
   })
   app.route('/v1', daemonRoutes(core, daemon))
+  app.route('/v1', webRoutes(core, web))
   for (const routes of [
     projectRoutes,
     sandboxRoutes,

@@ -7,6 +7,7 @@ import { VmBackend } from '../backends/vm/index.js'
 import { type Broker, createBroker } from '../broker/broker.js'
 import { Builder } from '../builds/builder.js'
 import { Catalogue } from '../builds/catalogue.js'
+import { BuildLogs } from '../builds/logs.js'
 import { Ghosts } from '../ghosts/ghosts.js'
 import type { BackendName } from '../protocol/sandbox-api.js'
 import { Capacity } from '../sandboxes/capacity.js'
@@ -20,6 +21,7 @@ import { Feed } from '../store/feed.js'
 import { Keys } from '../store/keys.js'
 import { Projects } from '../store/projects.js'
 import { Settings } from '../store/settings.js'
+import { SignIns } from '../store/sign-ins.js'
 import { aptForGuests } from '../templates/debian.js'
 import { ImageCache } from '../templates/image-cache.js'
 import { usualRegistries } from '../templates/registries.js'
@@ -39,6 +41,7 @@ export interface Core {
   settings: Settings
   broker: Broker
   keys: Keys
+  signIns: SignIns
   projects: Projects
   access: Access
   cache: ImageCache
@@ -60,7 +63,7 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
   const configPath = join(home, 'config.yaml')
   const config = configReader(configPath)
   const db = new Database(join(home, 'hutch.db'))
-  const [keys, projects] = [new Keys(db), new Projects(db)]
+  const [keys, projects, signIns] = [new Keys(db), new Projects(db), new SignIns(db)]
   const cache = new ImageCache(paths.cache)
   const usual = usualRegistries(cache, join(home, 'registries'))
   const broker = createBroker(home, db, config, { env: process.env, usual, apt: aptForGuests })
@@ -107,9 +110,10 @@ export async function createCore({ home, ...paths }: { home: string; cache: stri
       sandboxes,
       catalogue,
     },
-    builder: new Builder(home, sandboxes, catalogue, broker),
+    builder: new Builder(home, sandboxes, catalogue, broker, new BuildLogs(db)),
     settings: new Settings(configPath),
-    access: new Access(keys),
+    signIns,
+    access: new Access(keys, signIns),
     setup: new Setup(cache, runtime, backends, config),
     ports: new PortLinks(broker.ownPorts),
     ghosts,

@@ -10,6 +10,7 @@ import { type Core, createCore } from './core.js'
 import { listenerOf, reported } from './http.js'
 import { listen, remoteDoor, urlOf } from './listeners.js'
 import { Reception } from './reception.js'
+import { AppDoor } from './web/app-door.js'
 
 const IDLE_MS = 60_000
 const TICK_MS = 250
@@ -45,7 +46,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   const isAtWork = (): boolean => core.ghosts.isBusy || core.agents.isBusy
   const isNeeded = (): boolean => serving !== undefined || core.capacity.inUse().sandboxes > 0 || isAtWork()
   const idle = setInterval(() => {
-    if (reception.open > 0 || isAtWork() || core.sandboxes.registry.isLending) return
+    if (reception.open > 0 || appDoor.isExpecting || isAtWork() || core.sandboxes.registry.isLending) return
     // Schedules may keep a daemon up for months.
     if (core.ghosts.hasSchedules && core.capacity.inUse().sandboxes === 0) core.sessions.collectGarbage()
     if (!isNeeded() && !core.ghosts.hasSchedules) stop()
@@ -68,22 +69,28 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   ]
 
   const build = buildOf(entry)
-  const app = createApp(core, {
-    info: () => ({
-      pid: process.pid,
-      build,
-      spares: core.sandboxes.pool.size,
-      idle: reception.open === 1 && !isNeeded(),
-      url,
-    }),
-    stop,
-  })
+  const appDoor = new AppDoor(core.signIns, core.broker.ownPorts, (door) => reception.forBrowsers(door))
+  const app = createApp(
+    core,
+    { folder: dirname(entry), door: appDoor },
+    {
+      info: () => ({
+        pid: process.pid,
+        build,
+        spares: core.sandboxes.pool.size,
+        idle: reception.open - reception.openInBrowsers === 1 && !isNeeded(),
+        url,
+      }),
+      stop,
+    },
+  )
   const reception: Reception = new Reception(core, listenerOf(app), () => idle.refresh())
 
   try {
     const door = serving?.port === undefined ? undefined : await remoteDoor(serving, core)
     const port = door && (await listen(reception.forKeys(door), door.host, serving?.port ?? 0, core.broker.ownPorts))
     url = door && port ? urlOf(door, port) : undefined
+    await appDoor.reopen()
     // With the lock held, a socket that is there was left by a daemon that died.
     const socket = socketPath(home)
     rmSync(socket, { force: true })

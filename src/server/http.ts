@@ -5,6 +5,7 @@ import { OpenAPIHono } from '@hono/zod-openapi'
 import type { Context } from 'hono'
 import * as z from 'zod'
 import { HutchError } from '../protocol/errors.js'
+import type { Variables } from '../protocol/network-api.js'
 import { decodePackets, type Packet, type PacketLimits } from '../protocol/packets.js'
 import { inline } from '../protocol/plain-text.js'
 
@@ -20,12 +21,16 @@ export interface Door {
   allowsClientUrls: boolean
   /** Whether a caller's rules may lead to the host's own loopback and network. */
   reachesPrivateHosts: boolean
+  /** Only the app's own door has this, and only there can a browser act as the owner. */
+  browsers?: { isOwnHost(host: string): boolean; variables(): Variables } | undefined
 }
 
 export interface Caller extends Door {
   project: string
   /** The one ghost that its key reaches. */
   ghostId?: string | undefined
+  /** Of a browser that acts as the owner. */
+  signInId?: string
   key?: { id: string; revoked: AbortSignal }
 }
 

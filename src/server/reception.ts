@@ -12,6 +12,8 @@ import { createServer } from './listeners.js'
 export class Reception {
   /** Requests, and connections that were upgraded. */
   open = 0
+  /** Those of the app, which finds the next daemon by itself. */
+  openInBrowsers = 0
   readonly #servers: Server[] = []
   readonly #closed = new AbortController()
   readonly #e2b: E2bDoor
@@ -43,6 +45,16 @@ export class Reception {
       this.#count(this.#closeWithUs(socket))
       if (!this.#e2b.upgrade(request, socket, head, door))
         socket.end('HTTP/1.1 400 Bad Request\r\n\r\n', () => socket.destroy())
+    })
+  }
+
+  /** No sandbox's page is served here, by any name. */
+  forBrowsers(door: Door): Server {
+    return this.#serve(door, this.api).on('request', (_, response) => {
+      this.openInBrowsers += 1
+      response.once('close', () => {
+        this.openInBrowsers -= 1
+      })
     })
   }
 

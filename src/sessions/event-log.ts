@@ -1,5 +1,6 @@
 import { Bell, until } from '../protocol/deadline.js'
 import type { EventBody, SessionEvent } from '../protocol/events.js'
+import type { EventPage } from '../protocol/turn-api.js'
 import type { Database } from '../store/database.js'
 
 const PAGE = 500
@@ -37,6 +38,12 @@ export class EventLog {
   after(seq: number): SessionEvent[] {
     const sql = 'SELECT json FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?'
     return this.db.documents(sql, this.sessionId, seq, PAGE)
+  }
+
+  page({ after, before }: EventPage): SessionEvent[] {
+    if (before === undefined) return this.after(after)
+    const sql = 'SELECT json FROM events WHERE session_id = ? AND seq < ? ORDER BY seq DESC LIMIT ?'
+    return this.db.documents<SessionEvent>(sql, this.sessionId, before, PAGE).reverse()
   }
 
   /** All that is stored after `seq`. */

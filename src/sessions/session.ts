@@ -10,7 +10,7 @@ import type { SessionEvent } from '../protocol/events.js'
 import type { Packet } from '../protocol/packets.js'
 import type { HarnessName } from '../protocol/sandbox-names.js'
 import type { SourcePart } from '../protocol/schemas.js'
-import type { Answer, Delivery, Outcome, TurnRequest, TurnTerms } from '../protocol/turn-api.js'
+import type { Answer, Delivery, Outcome, RunningTurn, TurnRequest, TurnTerms } from '../protocol/turn-api.js'
 import type { Tenant } from '../sandboxes/factory.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
 import type { Sandboxes } from '../sandboxes/sandboxes.js'
@@ -119,6 +119,11 @@ export class Session {
   /** Whether a turn is under way that takes further messages. */
   get canBeSteered(): boolean {
     return this.#running?.inbox !== undefined && HARNESSES[this.info.harness].capabilities.includes('steer')
+  }
+
+  get runningTurn(): RunningTurn | undefined {
+    const turn = this.#running?.turn
+    return turn && { sessionId: this.info.id, turn: turn.number, approvals: turn.approvals }
   }
 
   async load(files: AsyncIterable<Packet<SourcePart>>, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,7 @@
 import type { CreateSession } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { OnProgress } from '../protocol/events.js'
+import type { RunningTurn } from '../protocol/turn-api.js'
 import type { Template, Tenant } from '../sandboxes/factory.js'
 import { inherit } from '../sandboxes/grants.js'
 import type { Sandbox } from '../sandboxes/sandbox.js'
@@ -109,7 +110,16 @@ export class Sessions {
 
   /** Newest first, without those of ghosts. */
   list(project: string): SessionRecord[] {
-    return this.db.all(`${SELECT} WHERE project = ? AND ghost_id IS NULL AND ${READY} ORDER BY seq DESC`, project)
+    const title = `SELECT substr(json ->> 'text', 1, 200) FROM messages WHERE session_id = listed.id AND active ORDER BY id`
+    const listed = `${SELECT} WHERE project = ? AND ghost_id IS NULL AND ${READY} ORDER BY seq DESC`
+    return this.db.all(`SELECT *, (${title}) AS title FROM (${listed}) AS listed`, project)
+  }
+
+  /** Without those of ghosts. */
+  runningTurns(project: string): RunningTurn[] {
+    return [...this.#loaded.values()]
+      .filter(({ ghostId, sandbox }) => !ghostId && sandbox.record.project === project)
+      .flatMap(({ runningTurn }) => runningTurn ?? [])
   }
 
   /** Starts the session's sandbox, and keeps it running until the hold with the returned id is released. */

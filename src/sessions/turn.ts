@@ -3,7 +3,7 @@ import { type Deferred, deadline, deferred, timeoutError, until } from '../proto
 import { abortError, HutchError } from '../protocol/errors.js'
 import type { EventBody, Usage } from '../protocol/events.js'
 import { plain } from '../protocol/plain-text.js'
-import type { Answer, Outcome } from '../protocol/turn-api.js'
+import type { Answer, Outcome, RunningTurn } from '../protocol/turn-api.js'
 import type { Auditor } from '../store/audit.js'
 import { newId } from '../store/ids.js'
 import type { EventLog } from './event-log.js'
@@ -20,7 +20,7 @@ type Question = Omit<Extract<EventBody, { kind: 'approval' }>, 'kind' | 'approva
 
 /** The record of one turn: keeps its events and its part of the conversation in step, and holds its approvals. */
 export class Turn {
-  readonly #approvals = new Map<string, Deferred<Answer>>()
+  readonly #approvals = new Map<string, { open: RunningTurn['approvals'][number]; verdict: Deferred<Answer> }>()
   readonly #usage: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 }
   readonly #notes = new Set<string>()
   readonly #requests = new Map<string, Deferred<Outcome>>()
@@ -48,6 +48,10 @@ export class Turn {
   /** The calls that have no result yet, oldest first. */
   get openCalls(): CallEvent[] {
     return [...this.#openCalls.values()]
+  }
+
+  get approvals(): RunningTurn['approvals'] {
+    return [...this.#approvals.values()].map(({ open }) => open)
   }
 
   get runningCallId(): string {
@@ -113,20 +117,18 @@ export class Turn {
     if (signal.aborted) throw abortError(signal)
     const approvalId = newId()
     const verdict = deferred<Answer>()
-    this.#approvals.set(approvalId, verdict)
+    const { command, subject = 'command' } = question
+    const open = { id: approvalId, subject, command, askedAt: new Date().toISOString() } as const
+    this.#approvals.set(approvalId, { open, verdict })
     this.emit({ kind: 'approval', approvalId, ...question })
-    const entry = {
-      kind: 'approval',
-      target: question.command,
-      detail: { subject: question.subject ?? 'command' },
-    } as const
+    const entry = { kind: 'approval', target: command, detail: { subject } } as const
     const expired = timeoutError('The answer', this.approvalTimeoutMs)
     using limit = deadline(this.approvalTimeoutMs, expired, signal)
-    const announce = (outcome: Verdict['outcome']): unknown =>
-      this.approvalTimeoutMs > 0 && !this.#isClosed && this.emit({ kind: 'verdict', approvalId, outcome })
+    const announce = (outcome: Verdict['outcome'], isWanted = false): unknown =>
+      (isWanted || this.approvalTimeoutMs > 0) && !this.#isClosed && this.emit({ kind: 'verdict', approvalId, outcome })
     try {
       const answer = await until(verdict.promise, limit.signal)
-      announce(answer.approved ? 'approved' : 'denied')
+      announce(answer.approved ? 'approved' : 'denied', answer.announce)
       this.audit({
         ...entry,
         verdict: answer.approved ? 'allowed' : 'denied',
@@ -147,7 +149,7 @@ export class Turn {
 
   /** Returns whether that approval was still waiting. */
   answer(approvalId: string, answer: Answer): boolean {
-    this.#approvals.get(approvalId)?.resolve(answer)
+    this.#approvals.get(approvalId)?.verdict.resolve(answer)
     return this.#approvals.delete(approvalId)
   }
 

@@ -55,6 +55,8 @@ export class AuditLog {
       'verdict = ?': filter.verdict,
       'instr(session_id, ?) = 1': filter.session?.trim().toLowerCase(),
       'instr(sandbox_id, ?) = 1': filter.sandbox?.trim().toLowerCase(),
+      'session_id IN (SELECT sessions.id FROM sessions JOIN ghosts ON ghosts.id = ghost_id WHERE ghosts.name = ?)':
+        filter.ghost?.trim().toLowerCase(),
       'instr(lower(target), ?)': filter.target?.toLowerCase(),
       'time >= ?': filter.since && new Date(filter.since).toISOString(),
     }

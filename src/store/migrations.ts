@@ -358,4 +358,17 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX receipts_by_age ON receipts (created_at);
   `,
+  `
+  -- id is the hash of a browser's token.
+  CREATE TABLE sign_ins (id TEXT PRIMARY KEY, host TEXT NOT NULL, port INTEGER NOT NULL, expires_at INTEGER NOT NULL) STRICT;
+
+  -- json is a BuildLog.
+  CREATE TABLE build_logs (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX build_logs_by_project ON build_logs (project, seq);
+  `,
 ]

@@ -1,5 +1,5 @@
 // The redirect of a login comes to a listener on loopback, or the user pastes it. Whichever is first counts.
-import { spawn } from 'node:child_process'
+
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
@@ -8,6 +8,7 @@ import { deadline, deferred, timeoutError, until } from '../../protocol/deadline
 import { HutchError } from '../../protocol/errors.js'
 import { inline } from '../../protocol/plain-text.js'
 import { HostSettings } from '../../sdk/settings.js'
+import { openInBrowser } from '../browser.js'
 import { paint, print, say } from '../terminal.js'
 import { warnOf } from './creds.js'
 
@@ -64,13 +65,4 @@ export async function login(name: string, { port = 0, browser }: { port?: number
     process.stdin.destroy()
     server.close().closeAllConnections()
   }
-}
-
-function openInBrowser(url: string): void {
-  const { DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = process.env
-  const program = process.platform === 'darwin' ? 'open' : DISPLAY || WAYLAND_DISPLAY ? 'xdg-open' : undefined
-  if (program && !SSH_CONNECTION)
-    spawn(program, [url], { detached: true, stdio: 'ignore' })
-      .on('error', () => {})
-      .unref()
 }

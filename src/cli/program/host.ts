@@ -29,6 +29,20 @@ export function declareHostCommands(program: Command): void {
     .option('--allow-private-hosts', "off loopback, let clients' rules name this host's loopback and network too")
     .action(async (flags) => (await import('../commands/serve.js')).serve(flags))
 
+  program
+    .command('web')
+    .description('open the app in a browser, signed in by a one-time link')
+    .option(
+      '--port <port>',
+      'on loopback; 0 takes any that is free (default: the last one, or 4883)',
+      between(0, 65_535),
+    )
+    .option('--url <url>', 'make the link for this address of a proxy, as for a phone')
+    .option('--no-browser', 'only print the link')
+    .option('--sign-out', 'sign every browser out')
+    .addOption(json())
+    .action(async (flags) => (await import('../commands/web.js')).web(flags))
+
   declareService(program.command('service').description('keep the daemon and the bot running after logout and reboot'))
 
   const key = program.command('keys').description('manage the keys of remote clients')

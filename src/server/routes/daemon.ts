@@ -12,7 +12,7 @@ import {
 } from '../../protocol/api.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import { backendNameSchema } from '../../protocol/sandbox-api.js'
-import { forGhostKeys, ownerOnly } from '../access.js'
+import { forGhostKeys, ownerOnly, withLent } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, type Env, jsonBody, router } from '../http.js'
 import { prune } from '../prune.js'
@@ -75,6 +75,7 @@ export function daemonRoutes(core: Core, daemon: DaemonControl): OpenAPIHono<Env
         harness: current.session.harness,
         personal: c.var.caller.key ? undefined : current.session.personal,
         variables: c.var.caller.key ? [] : variablesNeeded(current),
+        lent: c.var.caller.signInId ? Object.keys(withLent(c, {})) : undefined,
       })
     },
   )

@@ -11,7 +11,7 @@ import { mcpServerInfoSchema, storedCredentialSchema } from '../../protocol/sett
 import type { Auditor } from '../../store/audit.js'
 import type { McpServerConfig } from '../../store/config-schema.js'
 import { LOCAL_PROJECT } from '../../store/projects.js'
-import { ownerOnly as middleware } from '../access.js'
+import { ownerOnly as middleware, withLent } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, clientSignal, type Env, jsonBody, router } from '../http.js'
 
@@ -42,7 +42,7 @@ export function mcpRoutes({ broker, config, settings }: Core): OpenAPIHono<Env> 
       const { mcp, ...rest } = config()
       const servers = name === undefined ? mcp.servers : { [name]: serverOf(name) }
       const toolbox = new Toolbox({ ...broker, config: () => ({ ...rest, mcp: { ...mcp, servers } }) }, audit)
-      return c.json(await toolbox.describe(variables, clientSignal(c)).finally(() => toolbox.close()))
+      return c.json(await toolbox.describe(withLent(c, variables), clientSignal(c)).finally(() => toolbox.close()))
     },
   )
 

@@ -13,6 +13,7 @@ import { PACKETS_TYPE } from '../../protocol/packets.js'
 import { errorSchema, objectIdSchema, sourcePartSchema } from '../../protocol/schemas.js'
 import { baselineSchema, syncPartSchema, syncResultSchema } from '../../protocol/sync-api.js'
 import { MAX_FILE_BYTES } from '../../protocol/workspace.js'
+import { requireIsolation } from '../../sandboxes/factory.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, packetsIn, router } from '../http.js'
 import { answersStream, stream } from '../streams.js'
@@ -78,7 +79,13 @@ export function sessionFileRoutes({ sessions }: Core): OpenAPIHono<Env> {
       request: { params: byId },
       responses: answersJson('What has changed since the baseline.', diffSchema),
     }),
-    async (c) => c.json(await ownSession(sessions, c).diff(clientSignal(c))),
+    async (c) => {
+      const session = ownSession(sessions, c)
+      requireIsolation(c.var.caller, session.sandbox.record.isolation)
+      // For a client that does not hold the session, its sandbox runs just this long.
+      await using _ = session.sandbox.hold(() => {})
+      return c.json(await session.diff(clientSignal(c)))
+    },
   )
 
   app.openapi(

@@ -15,7 +15,7 @@ import {
   settingSchema,
   storedCredentialSchema,
 } from '../../protocol/settings-api.js'
-import { ownerOnly as middleware } from '../access.js'
+import { ownerOnly as middleware, socketOnly, withLent } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, clientSignal, type Env, jsonBody, router } from '../http.js'
 
@@ -86,7 +86,7 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
     }),
     async (c) => {
       const problemWith = (reference: string): Promise<string | null> =>
-        credentials.read(reference, c.req.valid('json').variables).then(
+        credentials.read(reference, withLent(c, c.req.valid('json').variables)).then(
           () => null,
           ({ message, hint }: HutchError) => `${message} ${hint}`,
         )
@@ -161,7 +161,12 @@ export function settingRoutes({ settings, config, broker }: Core): OpenAPIHono<E
   // The bot is a client, and as a service it has no variables.
   app.openapi(
     createRoute({
-      ...{ method: 'get', path: '/bot/token', middleware, summary: 'Read the credential telegram-bot-token' },
+      ...{
+        method: 'get',
+        path: '/bot/token',
+        middleware: socketOnly,
+        summary: 'Read the credential telegram-bot-token',
+      },
       responses: answersJson('Its value.', z.object({ token: z.string() })),
     }),
     async (c) => c.json({ token: await credentials.read('telegram-bot-token', {}) }),

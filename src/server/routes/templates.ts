@@ -5,9 +5,16 @@ import { HutchError } from '../../protocol/errors.js'
 import { type Progress, progressSchema } from '../../protocol/events.js'
 import type { TransferPart } from '../../protocol/file-schemas.js'
 import { PACKETS_TYPE, type Packet } from '../../protocol/packets.js'
-import { type BuildPart, buildPartSchema, buildResultSchema, templateInfoSchema } from '../../protocol/template-api.js'
+import {
+  type BuildPart,
+  buildInfoSchema,
+  buildLogSchema,
+  buildPartSchema,
+  buildResultSchema,
+  templateInfoSchema,
+} from '../../protocol/template-api.js'
 import type { Core } from '../core.js'
-import { answersJson, answersNothing, type Env, packetsIn, router, validated } from '../http.js'
+import { answersJson, answersNothing, byId, type Env, packetsIn, router, validated } from '../http.js'
 import { answersStream, jobOf, stream } from '../streams.js'
 
 const byName = { params: z.object({ name: z.string().max(256) }) }
@@ -89,6 +96,22 @@ export function templateRoutes({ catalogue, builder, sandboxes }: Core): OpenAPI
       await catalogue.remove(c.req.valid('param').name, c.var.caller.project)
       return c.body(null, 204)
     },
+  )
+
+  app.openapi(
+    createRoute({
+      ...{ method: 'get', path: '/builds', summary: 'List the latest builds of templates' },
+      responses: answersJson('Newest first.', z.array(buildInfoSchema)),
+    }),
+    (c) => c.json(builder.logs.list(c.var.caller.project)),
+  )
+
+  app.openapi(
+    createRoute({
+      ...{ method: 'get', path: '/builds/{id}', request: { params: byId } },
+      responses: answersJson('The build, with what it has printed so far.', buildLogSchema),
+    }),
+    (c) => c.json(builder.logs.get(c.req.valid('param').id, c.var.caller.project)),
   )
 
   return app

@@ -5,6 +5,7 @@ import * as z from 'zod'
 import { refuseClientUrls } from '../../broker/profiles.js'
 import { artifactSchema, type SessionEvent, sessionEventSchema } from '../../protocol/events.js'
 import * as api from '../../protocol/turn-api.js'
+import { withLent } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, byId, clientSignal, type Env, jsonBody, router } from '../http.js'
 import { answersStream, stream, streamBytes } from '../streams.js'
@@ -24,7 +25,8 @@ export function turnRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
   ): Response {
     const { caller } = c.var
     if (!caller.allowsClientUrls) refuseClientUrls(request.variables, config())
-    const events = ownSession(sessions, c)[kind](request as never, caller, clientSignal(c))
+    const variables = withLent(c, request.variables)
+    const events = ownSession(sessions, c)[kind]({ ...request, variables } as never, caller, clientSignal(c))
     return stream<SessionEvent>(c, async ({ begin, send }) => {
       begin()
       for await (const event of events) await send(event)
@@ -42,6 +44,14 @@ export function turnRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
       (c) => play(c, kind, c.req.valid('json')) as never,
     )
   }
+
+  app.openapi(
+    createRoute({
+      ...{ method: 'get', path: '/turns', summary: 'List the running turns of sessions, with their open approvals' },
+      responses: answersJson('Without those of ghosts.', z.array(api.runningTurnSchema)),
+    }),
+    (c) => c.json(sessions.runningTurns(c.var.caller.project)),
+  )
 
   app.openapi(
     createRoute({
@@ -133,10 +143,10 @@ export function turnRoutes({ sessions, config }: Core): OpenAPIHono<Env> {
     createRoute({
       method: 'get',
       path: '/sessions/{id}/events',
-      request: { params: byId, query: z.object({ after: z.coerce.number().int().nonnegative().default(0) }) },
+      request: { params: byId, query: api.eventPageSchema },
       responses: answersJson('The next page of stored events. The last page is empty.', z.array(sessionEventSchema)),
     }),
-    (c) => c.json(ownSession(sessions, c).log.after(c.req.valid('query').after)),
+    (c) => c.json(ownSession(sessions, c).log.page(c.req.valid('query'))),
   )
 
   app.openapi(

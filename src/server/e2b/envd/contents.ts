@@ -26,9 +26,9 @@ const MALFORMED = new HutchError('invalid_argument', 'The upload was cut off or 
 
 type Upload = [path: string, content: Readable]
 
-/** A guest's file is served from the daemon's own origin, where it must never be a page that runs. */
+/** A guest's file is served from the daemon's own origin, where it must never be a page or a script that runs. */
 const headersFor = (path: string): Record<string, string> => ({
-  'content-type': getMimeType(path) ?? 'application/octet-stream',
+  'content-type': getMimeType(path)?.replace('javascript', 'plain') ?? 'application/octet-stream',
   'content-disposition': `attachment; filename*=UTF-8''${encodeURIComponent(posix.basename(path).toWellFormed()).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`)}`,
   'content-security-policy': "sandbox; default-src 'none'",
   'x-content-type-options': 'nosniff',

@@ -31,7 +31,7 @@ export function mailRoutes(core: Core): OpenAPIHono<Env> {
       const own = ownVariables(core, c, caller.project, variables)
       const mail = post.send(ghosts.addressOf(caller), draft)
       for (const { identity, worker } of own ? ghosts.list(caller) : [])
-        if (mail.to.includes(identity.name)) worker.remember(variables)
+        if (mail.to.includes(identity.name)) worker.remember(own ?? {})
       return c.json(mail)
     },
   )

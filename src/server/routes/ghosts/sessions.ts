@@ -1,8 +1,9 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi'
 import * as z from 'zod'
 import { startSession, switchSession } from '../../../ghosts/changes.js'
-import { type Progress, progressSchema } from '../../../protocol/events.js'
+import { type Progress, progressSchema, sessionEventSchema } from '../../../protocol/events.js'
 import { ghostSessionSchema, sessionNameSchema, withVariables } from '../../../protocol/ghosts/ghost-api.js'
+import { eventPageSchema } from '../../../protocol/turn-api.js'
 import { forGhostKeys as middleware } from '../../access.js'
 import type { Core } from '../../core.js'
 import { answersJson, answersNothing, type Env, jsonBody, optionalBody, router } from '../../http.js'
@@ -79,6 +80,18 @@ export function ghostSessionRoutes(core: Core): OpenAPIHono<Env> {
       ghost.requireIdle()
       await ghost.alone(() => ghost.parts.conversations.remove(c.req.valid('param').item))
       return c.body(null, 204)
+    },
+  )
+
+  app.openapi(
+    createRoute({
+      ...{ method: 'get', path: '/ghosts/{name}/sessions/{item}/events', middleware },
+      request: { params: ofItem, query: eventPageSchema },
+      responses: answersJson('A page of stored events. The last page is empty.', z.array(sessionEventSchema)),
+    }),
+    (c) => {
+      const { conversations } = ghostOf(core, c).parts
+      return c.json(conversations.open(conversations.find(c.req.valid('param').item).id).log.page(c.req.valid('query')))
     },
   )
 

@@ -4,6 +4,7 @@ import * as z from 'zod'
 import { refuseClientUrls } from '../../../broker/profiles.js'
 import type { Ghost } from '../../../ghosts/ghost.js'
 import type { Variables } from '../../../protocol/network-api.js'
+import { withLent } from '../../access.js'
 import type { Core } from '../../core.js'
 import type { Env } from '../../http.js'
 
@@ -25,7 +26,7 @@ export function ownVariables(
   const { caller } = c.var
   if (caller.ghostId || caller.project !== project) return undefined
   if (!caller.allowsClientUrls) refuseClientUrls(variables, config())
-  return variables
+  return withLent(c, variables)
 }
 
 /** The ghost, which has been given the caller's variables for its unattended turns. */
