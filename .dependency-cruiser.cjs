@@ -25,6 +25,7 @@ const LAYERS = {
     'agents',
   ],
   sdk: ['protocol'],
+  web: ['protocol'],
   telegram: ['protocol', 'sdk'],
   e2b: ['protocol', 'sdk'],
   mcp: ['protocol', 'sdk'],

@@ -5,8 +5,8 @@ import { install, setUp } from './set-up.mjs'
 import { ROOT } from './stamps.mjs'
 
 await setUp()
-// The peer needs these.
-const PACKAGES = { ripgrep: '/usr/bin/rg', socat: '/usr/bin/socat' }
+// For the peer, and for the app.
+const PACKAGES = { ripgrep: '/usr/bin/rg', socat: '/usr/bin/socat', chromium: '/usr/bin/chromium' }
 await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 const { build } = await import('esbuild')
 // Inside the package, where "hutch" can be imported by name.

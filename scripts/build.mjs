@@ -1,7 +1,8 @@
-// Bundles the SDK, the CLI, the daemon and the guest agent into dist/, with the SDK's types.
+// Bundles the SDK, the CLI, the daemon, the app and the guest agent into dist/, with the SDK's types.
 import { execFileSync } from 'node:child_process'
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
+import { build as buildPages } from 'vite'
 import { BUILD_STAMP, ROOT, sourceStamp } from './stamps.mjs'
 
 /** @type {import('esbuild').BuildOptions} */
@@ -15,6 +16,9 @@ const common = {
   logLevel: 'warning',
 }
 
+/** Libraries mark modules for React's server components, which mean nothing here. @type {import('rollup').WarningHandlerWithDefault} */
+const onwarn = (warning, warn) => (warning.code === 'MODULE_LEVEL_DIRECTIVE' ? undefined : warn(warning))
+
 const stamp = sourceStamp()
 rmSync(`${ROOT}/dist`, { recursive: true, force: true })
 await Promise.all([
@@ -24,6 +28,7 @@ await Promise.all([
       index: 'src/sdk/index.ts',
       cli: 'src/cli/main.ts',
       packages: 'src/cli/packages.ts',
+      apply: 'src/cli/apply-main.ts',
       e2b: 'src/e2b/index.ts',
       'e2b-code-interpreter': 'src/e2b/code-interpreter.ts',
     },
@@ -49,6 +54,23 @@ await Promise.all([
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
   }),
   build({ ...common, entryPoints: ['src/ghosts/tools/page-worker.ts'], packages: 'external' }),
+  buildPages({
+    ...{ configFile: false, root: `${ROOT}/src/web`, base: '/app/', logLevel: 'warn' },
+    // Its content security policy takes nothing inline.
+    build: {
+      outDir: `${ROOT}/dist/web`,
+      emptyOutDir: false,
+      assetsInlineLimit: 0,
+      target: 'es2022',
+      rollupOptions: { onwarn },
+    },
+  }),
+  build({
+    ...common,
+    platform: 'browser',
+    target: 'es2022',
+    entryPoints: { 'web/worker': 'src/web/worker/worker.ts' },
+  }),
   // The guest has no node_modules.
   build({ ...common, entryPoints: { 'agent/agent': 'src/guest/main.ts' }, outExtension: { '.js': '.mjs' } }),
   build({

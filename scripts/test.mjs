@@ -9,6 +9,7 @@ import { ROOT } from './stamps.mjs'
 /** What the tests need beyond what Hutch needs to run: each Debian package, with a file of it. */
 const PACKAGES = {
   bsdutils: '/usr/bin/script',
+  chromium: '/usr/bin/chromium',
   'dbus-daemon': '/usr/bin/dbus-daemon',
   'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
   'docker-registry': '/usr/bin/docker-registry',

@@ -1,0 +1,17 @@
+import { createContext, use } from 'react'
+import type { KeyInfo } from '../../protocol/project-api.js'
+
+/** The key that the app was given. With none, it acts as the daemon's owner. */
+export const KeyContext = createContext<KeyInfo | undefined>(undefined)
+
+export interface Caller {
+  key: KeyInfo | undefined
+  isOwner: boolean
+  /** False for a ghost's key, which reaches that ghost alone. */
+  seesAll: boolean
+}
+
+export function useCaller(): Caller {
+  const key = use(KeyContext)
+  return { key, isOwner: !key, seesAll: !key?.ghost }
+}

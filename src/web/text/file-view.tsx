@@ -1,0 +1,36 @@
+import { File } from 'lucide-react'
+import { type ReactNode, useEffect, useState } from 'react'
+import { Empty } from '../ui/states.js'
+import { Code } from './code.js'
+import { formatBytes } from './format.js'
+
+export interface Content {
+  blob: Blob
+  /** Absent if it is not text. */
+  text: string | undefined
+}
+
+export const MAX_SHOWN_BYTES = 2 * 2 ** 20
+
+/** Not SVG: opened in a tab of its own, that is a page of the app's origin. */
+const PICTURES = /\.(png|jpe?g|gif|webp)$/i
+
+export function FileView({ name, content: { blob, text } }: { name: string; content: Content }): ReactNode {
+  if (text !== undefined) return <Code text={text.replace(/^\ufeff/, '')} language={/\.(\w+)$/.exec(name)?.[1]} />
+  if (PICTURES.test(name)) return <Picture blob={blob} />
+  return (
+    <Empty icon={File} title="This is not text">
+      It has {formatBytes(blob.size)}. Download it to open it.
+    </Empty>
+  )
+}
+
+function Picture({ blob }: { blob: Blob }): ReactNode {
+  const [url, setUrl] = useState<string>()
+  useEffect(() => {
+    const made = URL.createObjectURL(blob)
+    setUrl(made)
+    return () => URL.revokeObjectURL(made)
+  }, [blob])
+  return url && <img className="picture" src={url} alt="What the file shows" />
+}

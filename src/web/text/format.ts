@@ -1,0 +1,41 @@
+// Numbers and times, in words.
+
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10))
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`
+}
+
+export const formatMiB = (mib: number): string => formatBytes(mib * 2 ** 20)
+
+export const formatCost = (usd: number | null | undefined): string =>
+  typeof usd === 'number' ? `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}` : 'Price unknown'
+
+export const formatCount = (count: number): string => count.toLocaleString('en', { notation: 'compact' })
+
+const UNITS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const
+
+export function formatSpan(ms: number): string {
+  const [unit, size] = UNITS.find(([, one]) => ms % one === 0) ?? ['second', 1000]
+  return plural(Math.round(ms / size), unit)
+}
+
+export function formatFromNow(ms: number): string {
+  const [unit, size] = UNITS.find(([, one]) => Math.abs(ms) >= one * 0.95) ?? []
+  if (!unit) return ms > 5000 ? 'within a minute' : 'just now'
+  return new Intl.RelativeTimeFormat('en', { style: 'short' }).format(Math.round(ms / size), unit)
+}
+
+export const formatTime = (time: string): string =>
+  new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' })
+
+export const baseName = (path: string): string => path.replace(/\/+$/, '').replace(/^.*\//s, '') || path
+
+/** What someone has typed with commas, spaces or lines between. */
+export const listIn = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean)
