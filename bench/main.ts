@@ -5,6 +5,7 @@ import { basename, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { Session } from 'hutch'
 import { BACKEND_NAMES } from '../src/protocol/sandbox-names.js'
+import { benchApp } from './app.js'
 import { benchNamespace, benchVmCommands } from './commands.js'
 import { benchIdleGhosts, benchWake } from './ghosts.js'
 import { clientEnv, hutch, sampleProject, scratch, setPoolSize } from './measure.js'
@@ -32,6 +33,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   request: () => benchFirstRequest(folder),
   wake: benchWake,
   'idle-ghosts': benchIdleGhosts,
+  app: benchApp,
   'many-files': benchManyFiles,
   async 'many-sandboxes'() {
     for (const backend of BACKEND_NAMES) await benchManySandboxes(backend)

@@ -91,7 +91,15 @@ export class Provider {
 
   /** Returns a new prompt, to which the model will give these replies in turn. */
   script(...steps: Step[]): string {
-    const prompt = `Task ${randomUUID()}`
+    return this.#script(`Task ${randomUUID()}`, /Task [\w-]{36}/g, steps)
+  }
+
+  /** The same for a prompt of plain words, which no other may hold. */
+  answer(prompt: string, ...steps: Step[]): string {
+    return this.#script(prompt, new RegExp(prompt.replace(/\W/g, '\\$&'), 'g'), steps)
+  }
+
+  #script(prompt: string, prompts: RegExp, steps: Step[]): string {
     for (const [index, { text, thinking, calls, fixture, response }] of steps.entries()) {
       const toolCalls = calls?.map(([name, input]) => ({
         id: `call_${randomUUID()}`,
@@ -101,17 +109,12 @@ export class Provider {
       if (thinking && toolCalls) this.#thoughtful.add(toolCalls[0].id)
       const predicate = ({ messages }) => {
         const at = messages.findLastIndex(
-          ({ role, content }) =>
-            ['user', 'tool', 'system'].includes(role) && /Task [\w-]{36}/.test(JSON.stringify(content)),
+          ({ role, content }) => ['user', 'tool', 'system'].includes(role) && JSON.stringify(content)?.match(prompts),
         )
         const replies = messages
           .slice(at)
           .filter(({ role }, index, all) => role === 'assistant' && all[index - 1].role !== role)
-        return (
-          JSON.stringify(messages[at]?.content)
-            ?.match(/Task [\w-]{36}/g)
-            ?.at(-1) === prompt && replies.length === index
-        )
+        return JSON.stringify(messages[at]?.content)?.match(prompts)?.at(-1) === prompt && replies.length === index
       }
       this.#mock.addFixture({
         match: { predicate },
