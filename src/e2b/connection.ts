@@ -16,7 +16,13 @@ export interface Connection {
   debug: false
 }
 
-export const connection: Connection = await connect()
+const connection: Connection = await connect()
+
+/** An option that is undefined, as that of an unset variable is, must not bring E2B's own default back. */
+export const withConnection = (options: object = {}): Connection => ({
+  ...connection,
+  ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
+})
 
 async function connect(): Promise<Connection> {
   const { remote } = Client.for({})

@@ -6,14 +6,15 @@ import { NEWER_NODE } from '../support/newer-node.js'
 const home = new Home()
 home.configure('sandbox: { backend: namespace }')
 
-const PROGRAM = `import { Sandbox, FileNotFoundError } from 'hutch/e2b'
+const PROGRAM = `import { E2B, Sandbox, FileNotFoundError, TemplateBase } from 'hutch/e2b'
 import { Sandbox as Interpreter } from 'hutch/e2b/code-interpreter'
 const made = await Interpreter.create('base', { requestTimeoutMs: 200_000 })
 await made.runCode('echo 42 > answer', { language: 'bash' })
-const { files } = await Sandbox.connect(made.sandboxId)
+const { files } = await new E2B({ apiKey: undefined }).Sandbox.connect(made.sandboxId)
+await TemplateBase.getTags('base')
 const signed = await fetch(await made.downloadUrl('answer'))
 console.log((await signed.text()).trim(), await files.read('missing').catch((error) => error instanceof FileNotFoundError))
-await made.kill()`
+await Sandbox.kill(made.sandboxId)`
 
 const run = (place: Home) => place.spawn(NEWER_NODE, ['--input-type=module', '-e', PROGRAM], { cwd: ROOT }).done
 const keys = async () => JSON.parse(await succeeds(home.cli(['keys', 'list', '--json'])))
