@@ -106,6 +106,19 @@ test('cells keep their state, and give logs, results and errors', async () => {
   expect((await sandbox.runCode('x')).text).toBe('41')
 })
 
+if (isNewer) {
+  test('a cell that a snapshot cuts off says so, and goes on', SLOW, async () => {
+    const lines = []
+    const code = 'import os, time\nprint("begun", flush=True)\nwhile not os.path.exists("go"): time.sleep(0.1)\ny = 7'
+    const running = sandbox.runCode(code, { onStdout: (line) => lines.push(line), timeoutMs: 200_000 })
+    await expect.poll(() => lines).not.toEqual([])
+    await sandbox.createSnapshot(PATIENT)
+    expect((await running).error.name).toBe('OutputLost')
+    await sandbox.files.write('go', '')
+    expect((await sandbox.runCode('y')).text).toBe('7')
+  })
+}
+
 test('contexts are made, listed, restarted and removed, in each language', async () => {
   const context = await sandbox.createCodeContext({ language: 'typescript', cwd: '/tmp' })
   const run = (code: string) => sandbox.runCode(code, { context })

@@ -47,6 +47,15 @@ async function existing(c: Visit, id: string): Promise<string> {
   throw new HutchError('not_found', `There is no context "${inline(id)}".`, 'Create another.')
 }
 
+/** A client has a class for a reply that breaks off only if the sandbox no longer runs. Else the cell must say why. */
+async function failureOf(sandbox: Sandbox, thrown: unknown): Promise<{ name: string; value: string }> {
+  const error = HutchError.from(thrown)
+  if (error.code === 'missing_dependency') return { name: 'KernelError', value: textOf(error) }
+  if (error.code !== 'channel_reset' || (await sandbox.alone(async () => sandbox.record.paused))) throw error
+  const value = 'The sandbox was forked or saved while the cell ran. The cell goes on, but its output is lost.'
+  return { name: 'OutputLost', value }
+}
+
 export function interpreterRoutes(): Hono<Inside> {
   const app = new Hono<Inside>()
   const counts = new WeakMap<Sandbox, Map<string, number>>()
@@ -77,11 +86,7 @@ export function interpreterRoutes(): Hono<Inside> {
     // A client that gives up interrupts the cell.
     await sandbox
       .call('code.run', { contextId, code, envs, structures: true, timeoutMs: 0 }, { signal, onOutput, timeoutMs: 0 })
-      .catch((thrown) => {
-        const error = HutchError.from(thrown)
-        if (error.code !== 'missing_dependency') throw error
-        return send({ type: 'error', name: 'KernelError', value: textOf(error), traceback: '' })
-      })
+      .catch(async (thrown) => send({ type: 'error', ...(await failureOf(sandbox, thrown)), traceback: '' }))
       .finally(() => clearInterval(pulse))
     await Promise.all([print('stdout'), print('stderr')])
     await send({ type: 'end_of_execution' })
