@@ -31,6 +31,8 @@ const KEY_HINT = 'Set HUTCH_API_KEY to one from "hutch keys create" on its host.
 
 export const bearerOf = (authorization = ''): string | undefined => /^Bearer +(\S+)$/i.exec(authorization)?.[1]
 
+export const ONLY_READS = new HutchError('permission_denied', 'This key may only read.', 'Ask for another.')
+
 const isCurrent = ({ expiresAt }: StoredKey): boolean => expiresAt === null || Date.parse(expiresAt) > Date.now()
 
 export class Access {
@@ -153,8 +155,7 @@ function narrowed(door: Door, withheld = ''): Door {
 export const forGhostKeys: MiddlewareHandler<Env> = (_, next) => next()
 
 function requireScope({ ghost, readOnly }: StoredKey, c: Context<Env>): void {
-  if (readOnly && !['GET', 'HEAD'].includes(c.req.method))
-    throw new HutchError('permission_denied', 'This key may only read.', 'Ask for another.')
+  if (readOnly && !['GET', 'HEAD'].includes(c.req.method)) throw ONLY_READS
   if (ghost && !matchedRoutes(c).some(({ handler }) => handler === forGhostKeys))
     throw new HutchError(
       'permission_denied',

@@ -57,7 +57,12 @@ test('a pause, a fork and a snapshot keep its files, and on a VM its processes',
   const expected = ['yes', isNewer ? 1 : 0]
 
   expect([await sandbox.pause(), await sandbox.pause(), await sandbox.isRunning()]).toEqual([true, false, false])
-  expect(await stateOf(await Sandbox.connect(sandbox.sandboxId, PATIENT))).toEqual(expected)
+  // With no timeout of its own, a connect gives five minutes, however short the last life was.
+  await sandbox.setTimeout(1000)
+  const { requestTimeoutMs } = PATIENT
+  expect(await stateOf(await Sandbox.connect(sandbox.sandboxId, { requestTimeoutMs }))).toEqual(expected)
+  expect((await sandbox.getInfo()).endAt - Date.now()).toBeGreaterThan(60_000)
+  await sandbox.setTimeout(PATIENT.timeoutMs)
 
   const forks = await sandbox.fork({ count: 2, ...PATIENT })
   for (const fork of forks) {
@@ -99,7 +104,17 @@ test('what is not supported is refused by name', async () => {
   await expect(e2b.Secret.create('name', 'value')).rejects.toThrow("does not support E2B's stored secrets")
   await expect(Sandbox.create({ volumeMounts: { '/data': 'data' } })).rejects.toThrow('volumes')
   await expect(Sandbox.create({ mcp: {} })).rejects.toThrow('MCP gateway')
+  const gateway = e2b.Template().fromTemplate('mcp-gateway').addMcpServer('exa')
+  await expect(e2b.Template.build(gateway, 'mine')).rejects.toThrow(`does not support E2B's template "mcp-gateway"`)
   expect(await idsOf()).toEqual([])
+})
+
+test('a read-only key lists, but neither creates nor sends files to a build', async () => {
+  const apiKey = (await succeeds(home.cli(['keys', 'create', '--read-only']))).trim().replace('hutch_', 'e2b_')
+  expect(await idsOf({ apiKey })).toEqual([])
+  await expect(Sandbox.create({ apiKey })).rejects.toThrow('may only read')
+  const link = await fetch(`${process.env.E2B_API_URL}/templates/any/files/hash`, { headers: { 'x-api-key': apiKey } })
+  expect(link.status).toBe(403)
 })
 
 if (isNewer) {

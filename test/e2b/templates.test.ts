@@ -15,14 +15,15 @@ test('a template is built from steps and files, and starts with its server runni
     .copy('site', '/srv/www')
     .copy('*.txt', 'texts/')
     .runCmd('echo $GREETING $(whoami) > built')
-    .setStartCmd('cd /srv/www && python3 -m http.server 8000', waitForPort(8000))
+    .runCmd('echo SITE=/srv/www >> ~/.profile')
+    .setStartCmd('cd $SITE && python3 -m http.server 8000', waitForPort(8000))
   const logs = []
   const build = await Template.build(template, 'web:v1', { onBuildLogs: ({ message }) => logs.push(message) })
   expect([build.templateId, build.tags, logs.join('\n')]).toEqual(['web', ['v1'], expect.stringContaining('built')])
 
   const sandbox = await create({ template: 'web:v1' })
-  expect(await sh(sandbox, 'cat built texts/*; echo; find /srv/www -type f -user user | sort')).toBe(
-    'hi "there" user\nAB\n/srv/www/deep/x\n/srv/www/index.html',
+  expect(await sh(sandbox, 'cat built texts/*; echo; echo $GREETING; find /srv/www -type f -user user | sort')).toBe(
+    'hi "there" user\nAB\nhi "there"\n/srv/www/deep/x\n/srv/www/index.html',
   )
   expect(await visit(sandbox.getHost(8000))).toEqual({ status: 200, text: 'Hello' })
 
@@ -42,6 +43,7 @@ test('a Dockerfile and the other steps work, in the background too', { ...SLOW_O
     .makeSymlink('/made', '/opt/d/link')
     .rename('/opt/d/link', '/opt/d/moved')
     .setUser('ada')
+    .setStartCmd('touch /opt/d/up', e2b.waitForFile('/opt/d/up'))
   await Template.build(second, 'second')
   expect(await sh(await create({ template: 'second' }), 'echo $(whoami) $PWD $(cat /opt/d/moved)')).toBe(
     'ada /app root',

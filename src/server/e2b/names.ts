@@ -2,10 +2,18 @@
 import { HutchError } from '../../protocol/errors.js'
 import { inline } from '../../protocol/plain-text.js'
 import { nameSchema } from '../../protocol/schemas.js'
+import { unsupported } from './failures.js'
 
 export const DEFAULT_TAG = 'default'
 
 const ALIASES = new Map([['code-interpreter-v1', 'code-interpreter']])
+
+const HOSTED = ['mcp-gateway', 'devcontainer', 'desktop']
+
+/** For a name that no template here has. */
+export function refuseHosted(name: string): void {
+  if (HOSTED.includes(name)) throw unsupported(`template "${name}"`, 'Build one that has what you need, from base.')
+}
 
 export interface Reference {
   name: string

@@ -13,8 +13,8 @@ import { readTree } from '../../../templates/files/tar.js'
 import { type Node, Tree } from '../../../templates/files/tree.js'
 import { type Adapter, UNWATCHED } from '../adapter.js'
 import { unsupported } from '../failures.js'
-import { ownNameOf } from '../names.js'
-import { type Base, linesFor, type Step, stepSchema } from './steps.js'
+import { ownNameOf, refuseHosted } from '../names.js'
+import { type Base, linesFor, SHELL, type Step, stepSchema } from './steps.js'
 
 export const definitionSchema = z
   .strictObject({
@@ -59,14 +59,17 @@ function baseOf(
 ): Base {
   const own = fromTemplate ?? /^e2bdev\/(base|code-interpreter)(?::.*)?$/.exec(fromImage)?.[1]
   if (own === undefined) return { name: fromImage, user: 'user', cwd: USER_HOME, isForeign: true }
-  return { ...catalogue.describe(catalogue.find(ownNameOf(own), project)), isForeign: false }
+  const name = ownNameOf(own)
+  if (!catalogue.lookUp(name, project)) refuseHosted(name)
+  return { ...catalogue.describe(catalogue.find(name, project)), isForeign: false }
 }
 
-/** `waitForPort` asks `ss`, which few images have. */
+/** Both run in the shell of the steps. `waitForPort` asks `ss`, which few images have. */
 function startOf({ startCmd, readyCmd }: Definition, { isForeign }: Base): TemplateSpec {
   if (!startCmd && !readyCmd) return isForeign ? { start: false } : {}
   const [, port] = /^\[ -n "\$\(ss -Htuln sport = :(\d{1,5})\)" \]$/.exec(readyCmd ?? '') ?? []
-  return { start: startCmd ?? 'true', ...(port ? { ports: [Number(port)] } : { ready: readyCmd }) }
+  const readiness = port ? { ports: [Number(port)] } : { ready: readyCmd && [...SHELL, readyCmd] }
+  return { start: [...SHELL, startCmd ?? 'true'], ...readiness }
 }
 
 async function contextOf(steps: Step[], archiveOf: Commission['archiveOf'], spool: Spool): Promise<Tree> {

@@ -7,6 +7,7 @@ import { HutchError } from '../../../protocol/errors.js'
 import type { Progress } from '../../../protocol/events.js'
 import { LIMIT_SCHEMAS } from '../../../protocol/sandbox-api.js'
 import type { TemplateSpec } from '../../../protocol/template-api.js'
+import { ONLY_READS } from '../../access.js'
 import { type Caller, type Env, reported, validated } from '../../http.js'
 import { type Adapter, bodyOf, chunksIn, UNWATCHED } from '../adapter.js'
 import { tag, tagsSchema } from '../control/templates.js'
@@ -96,6 +97,8 @@ export function buildRoutes(adapter: Adapter, uploads: Uploads): Hono<Env> {
 
   app.get('/templates/:id/files/:hash{[\\w-]{1,128}}', (c) => {
     const [hash, { caller }] = [c.req.param('hash'), c.var]
+    // It is a GET, and yet what is sent to its URL goes into the project's next build.
+    if (caller.key && adapter.keys.withId(caller.key.id)?.readOnly) throw ONLY_READS
     const scheme = caller.tls || c.req.header('x-forwarded-proto') === 'https' ? 'https' : 'http'
     const url = `${scheme}://${c.req.header('host')}/templates/uploads/${uploads.expect(hash, caller)}`
     return c.json({ present: uploads.find(hash, caller.project) !== undefined, url }, 201)

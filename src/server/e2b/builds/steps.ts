@@ -25,7 +25,7 @@ export interface Base {
 type Instruction = [keyword: string, text: string]
 
 /** A login, for what earlier steps put in a profile. It would lose the PATH that ENV set. */
-const SHELL = [
+export const SHELL = [
   '/bin/sh',
   '-c',
   `[ -x /bin/bash ] || exec /bin/sh -c "$0"; exec /bin/bash -lc 'PATH=$1:$PATH; shift; eval "$0"' "$0" "$PATH"`,

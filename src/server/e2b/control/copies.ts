@@ -10,7 +10,7 @@ import type { Env } from '../../http.js'
 import { type Adapter, bodyOf, UNWATCHED } from '../adapter.js'
 import { joined, ownNameOf, parseReference, referenceTo, validName } from '../names.js'
 import { pageOf } from './paging.js'
-import { connectionTo, namedSandbox, timeoutSchema } from './sandboxes.js'
+import { connectionTo, namedSandbox, nextLifeOf, timeoutSchema } from './sandboxes.js'
 
 const forksSchema = z.object({ count: forkSchema.shape.count, timeout: timeoutSchema.optional() })
 const snapshotSchema = z.object({ name: z.string().max(256).optional(), memory: z.boolean().default(true) })
@@ -25,8 +25,9 @@ export function copyRoutes(adapter: Adapter): Hono<Env> {
   const app = new Hono<Env>()
 
   app.post('/sandboxes/:id/fork', async (c) => {
-    const { count, timeout: timeoutMs } = await bodyOf(c, forksSchema)
+    const { count, timeout } = await bodyOf(c, forksSchema)
     const source = namedSandbox(adapter, c)
+    const timeoutMs = timeout ?? nextLifeOf(source)
     const forks = await sandboxes.fork(source, count, { timeoutMs }, c.var.caller, UNWATCHED)
     const { secret, keyIds, origin, ...inherited } = notes.of(source)
     for (const fork of forks) notes.update(fork, { ...inherited, reboots: inherited.pausesToDisk })

@@ -9,7 +9,7 @@ import { type Caller, type Env, validated } from '../../http.js'
 import { withTemplate } from '../../routes/sandboxes.js'
 import { type Adapter, bodyOf, UNWATCHED } from '../adapter.js'
 import { unsupported } from '../failures.js'
-import { ownNameOf } from '../names.js'
+import { ownNameOf, refuseHosted } from '../names.js'
 import type { Note } from '../notes.js'
 import { grantFor, networkSchema, withoutValues } from './network.js'
 import { connectionTo, timeoutSchema } from './sandboxes.js'
@@ -79,9 +79,9 @@ async function create(adapter: Adapter, body: NewSandbox, caller: Caller, origin
     ...grantFor(config().e2b.allow, network, allowsInternet),
   }
   const [name, tenant] = [ownNameOf(templateID), withOwnersRules(caller)]
-  const snapshot = catalogue.lookUp(name, caller.project)
-    ? undefined
-    : sandboxes.copies.lookUpSnapshot(name, caller.project)
+  const isTemplate = catalogue.lookUp(name, caller.project) !== undefined
+  const snapshot = isTemplate ? undefined : sandboxes.copies.lookUpSnapshot(name, caller.project)
+  if (!isTemplate && !snapshot) refuseHosted(name)
   const sandbox = snapshot
     ? ((await sandboxes.fork(snapshot, 1, request, tenant, UNWATCHED))[0] as Sandbox)
     : await withTemplate(adapter, caller, { template: name }, (template) =>

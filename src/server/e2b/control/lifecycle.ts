@@ -7,7 +7,7 @@ import type { Env } from '../../http.js'
 import { type Adapter, bodyOf, UNWATCHED } from '../adapter.js'
 import { withOwnersRules } from './creation.js'
 import { egressSchema, grantFor, withoutValues } from './network.js'
-import { connectionTo, detailsOf, namedSandbox, timeoutSchema } from './sandboxes.js'
+import { connectionTo, detailsOf, namedSandbox, nextLifeOf, timeoutSchema, USUAL_LIFE_MS } from './sandboxes.js'
 
 const memorySchema = z.object({ memory: z.boolean().default(true) })
 const connectSchema = memorySchema.extend({ timeout: timeoutSchema.optional() })
@@ -51,8 +51,9 @@ export function lifecycleRoutes(adapter: Adapter): Hono<Env> {
     const { timeout, memory } = await bodyOf(c, connectSchema)
     const sandbox = namedSandbox(adapter, c)
     const { paused, expiresAt } = sandbox.record
+    const life = timeout ?? (paused ? nextLifeOf(sandbox) : USUAL_LIFE_MS)
     // It never shortens the life of one that runs.
-    if (timeout && Date.now() + timeout > (expiresAt ?? 0)) sandboxes.setLifetime(sandbox, timeout)
+    if (Date.now() + life > (expiresAt ?? 0)) sandboxes.setLifetime(sandbox, life)
     await resume(adapter, sandbox, { memory })
     return c.json(connectionTo(adapter, c, sandbox), paused ? 201 : 200)
   })

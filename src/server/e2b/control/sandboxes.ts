@@ -20,6 +20,12 @@ export const timeoutSchema = z
   .max((lifetimeSchema.maxValue ?? 0) / 1000, 'must be 30 days at most')
   .transform((seconds) => Math.max(1, Math.round(seconds * 1000)))
 
+/** What E2B gives a sandbox that is connected to, forked or woken, when no timeout is named. */
+export const USUAL_LIFE_MS = 300_000
+
+/** For one that begins anew. Its own may be short, since that is how a program makes it pause. */
+export const nextLifeOf = ({ record }: Sandbox): number => Math.max(record.lifetimeMs, USUAL_LIFE_MS)
+
 /** By its whole id: a program that passes a part of one has a bug. */
 export function namedSandbox(adapter: Adapter, c: Context<Env>): Sandbox {
   const id = c.req.param('id') ?? ''

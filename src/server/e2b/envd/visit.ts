@@ -10,6 +10,7 @@ import { PAUSED, type Sandbox } from '../../../sandboxes/sandbox.js'
 import { type Caller, type Env, validated } from '../../http.js'
 import type { Adapter } from '../adapter.js'
 import { resume } from '../control/lifecycle.js'
+import { nextLifeOf } from '../control/sandboxes.js'
 import { resolvePath } from './paths.js'
 
 export type Inside = Env & { Variables: { sandbox: Sandbox } }
@@ -17,9 +18,6 @@ export type Visit = Context<Inside>
 
 /** Protobuf leaves an empty one out. */
 export const pathSchema = withoutNul(4000).default('')
-
-/** Or one with a short timeout would pause again under the very call that woke it. */
-const LEAST_AWAKE_MS = 300_000
 
 /** Traffic wakes a paused sandbox only if its program asked for that. */
 export async function enter(
@@ -32,7 +30,7 @@ export async function enter(
   // A pause that is under way ends first.
   if (!(await sandbox.alone(async () => sandbox.record.paused))) return sandbox
   if (!wakes || !adapter.notes.of(sandbox).autoResumes) throw PAUSED
-  adapter.sandboxes.setLifetime(sandbox, Math.max(sandbox.record.lifetimeMs, LEAST_AWAKE_MS))
+  adapter.sandboxes.setLifetime(sandbox, nextLifeOf(sandbox))
   await resume(adapter, sandbox)
   return sandbox
 }
