@@ -24,6 +24,7 @@ const LAYERS = {
     'ghosts',
     'agents',
   ],
+  gateway: ['protocol', 'store', 'server'],
   sdk: ['protocol'],
   web: ['protocol'],
   telegram: ['protocol', 'sdk'],

@@ -48,10 +48,18 @@ await Promise.all([
       '@aws-sdk/*',
       '@modelcontextprotocol/*',
       '@peculiar/*',
+      'prom-client',
       'reflect-metadata',
       'undici',
     ],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
+  }),
+  build({
+    ...common,
+    entryPoints: ['src/gateway/main.ts'],
+    outdir: 'dist/gateway',
+    packages: 'external',
+    splitting: true,
   }),
   build({ ...common, entryPoints: ['src/ghosts/tools/page-worker.ts'], packages: 'external' }),
   buildPages({

@@ -72,7 +72,7 @@ export class Collection<Row extends { id: string }, Payload = never> {
   }
 
   page({ after, limit, order }: Paging, condition: string, ...values: Value[]): Page<Row> {
-    if (after && !new RegExp(`^${this.naming.prefix}_[\\da-f]{24}$`).test(after)) throw badCursor(after)
+    if (after && !new RegExp(`^${this.naming.prefix}_[\\da-f]{24,27}$`).test(after)) throw badCursor(after)
     const [beyond, start] = order === 'asc' ? ['>', ''] : ['<', '~']
     const sql = `${condition} AND id ${beyond} ? ORDER BY id ${order} LIMIT ?`
     return pageOf(this.where(sql, ...values, after || start, limit + 1), limit)

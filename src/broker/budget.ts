@@ -6,6 +6,7 @@ import { fits } from '../protocol/patterns.js'
 import type { Auditor } from '../store/audit.js'
 import type { Config } from '../store/config.js'
 import type { Database } from '../store/database.js'
+import { emit } from '../store/signals.js'
 import { modelName } from './model.js'
 import { costOf, priceOf } from './prices.js'
 import type { Target } from './profiles.js'
@@ -94,6 +95,7 @@ export class Account {
       ...[reply.usage.inputTokens + reply.usage.outputTokens, costUsd ?? 0, price ? 0 : 1, this.purse.id],
     )
     entry.complete({ ...reply.usage, costUsd })
+    emit('tokens', reply.usage)
     return { ...reply, costUsd }
   }
 

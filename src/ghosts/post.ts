@@ -1,9 +1,11 @@
+import { type Parcel, workerOf } from '../protocol/cluster-api.js'
 import { HutchError } from '../protocol/errors.js'
 import type { Draft, Mail } from '../protocol/ghosts/mail-api.js'
 import { inline } from '../protocol/plain-text.js'
 import type { Database } from '../store/database.js'
 import type { Feed } from '../store/feed.js'
-import { findByPrefix, newId } from '../store/ids.js'
+import { findByPrefix, idPrefix, newId } from '../store/ids.js'
+import { Courier, keeperOf } from './courier.js'
 
 const PER_MINUTE = 10
 const MAX_INBOX = 500
@@ -37,15 +39,19 @@ const RECEIVED = 'id IN (SELECT mail_id FROM inboxes WHERE project = ? AND recip
 
 /** The mail of a home. None crosses from one project to another. */
 export class Post {
+  readonly courier: Courier
+
   constructor(
     private readonly db: Database,
     private readonly feed: Feed,
     private readonly now: () => number,
     private readonly directory: Directory,
-  ) {}
+  ) {
+    this.courier = new Courier(db)
+  }
 
   ghostsOf(project: string): Address[] {
-    return this.directory.addresses(project)
+    return [...this.directory.addresses(project), ...this.courier.addresses(project)]
   }
 
   /** To all of its recipients, or to none. `hops` are those of the mail that the sender is acting on. */
@@ -73,9 +79,33 @@ export class Post {
         this.#makeRoom(recipient)
         db.run('INSERT INTO inboxes VALUES (?, ?, ?, ?, 1)', id, from.project, recipient.id, recipient.name)
       }
+      this.courier.owe(id)
       this.#announce(mail, from.project)
       for (const recipient of to) if (isGhost(recipient)) this.directory.onDelivery(recipient, mail)
       return mail
+    })
+  }
+
+  /** Takes a mail from the worker `from`, or if it has that mail already, the marks which that worker keeps. */
+  accept({ mail, project, senderId, recipients }: Parcel, from: string): void {
+    const { db } = this
+    db.durably(() => {
+      const isNew = !db.get('SELECT 1 FROM mail WHERE id = ?', mail.id)
+      // Only marks come from any other worker than the mail's own.
+      if (isNew && from !== workerOf(mail.id)) return
+      const sql = 'INSERT OR IGNORE INTO mail (id, project, thread_id, sender, sent_at, json) VALUES (?, ?, ?, ?, ?, ?)'
+      db.run(sql, mail.id, project, mail.threadId, senderId, Date.parse(mail.sentAt), JSON.stringify(mail))
+      for (const { id, name, isUnread } of recipients) {
+        if (isNew) {
+          this.#makeRoom({ id, name, project }, { mayOverflow: true })
+          db.run('INSERT INTO inboxes VALUES (?, ?, ?, ?, ?)', mail.id, project, id, name, Number(isUnread))
+        } else if (keeperOf(id, mail.id) === from)
+          db.run('UPDATE inboxes SET unread = ? WHERE mail_id = ? AND recipient = ?', Number(isUnread), mail.id, id)
+      }
+      const stored = this.get(ownerOf(project), mail.id)
+      this.#announce(stored, project)
+      for (const { id, name } of isNew ? recipients.filter(isGhost) : [])
+        this.directory.onDelivery({ id, name, project }, stored)
     })
   }
 
@@ -88,8 +118,10 @@ export class Post {
   }
 
   unreadCount({ id, project }: Address): number {
-    const sql = 'SELECT count(*) AS count FROM inboxes WHERE project = ? AND recipient = ? AND unread'
-    return this.db.get<{ count: number }>(sql, project, id)?.count ?? 0
+    const sql =
+      'SELECT count(*) AS count FROM inboxes WHERE project = ? AND recipient = ? AND unread AND mail_id GLOB ?'
+    // In a cluster, the owner's are counted where they were sent.
+    return this.db.get<{ count: number }>(sql, project, id, isGhost({ id }) ? '*' : `${idPrefix()}*`)?.count ?? 0
   }
 
   get(reader: Address, reference: string): Mail {
@@ -106,7 +138,9 @@ export class Post {
     const { id, unreadBy } = this.get(reader, reference)
     this.db.run('UPDATE inboxes SET unread = ? WHERE mail_id = ? AND recipient = ?', Number(!isRead), id, reader.id)
     const mail = this.get(reader, id)
-    if (mail.unreadBy.length !== unreadBy.length) this.#announce(mail, reader.project)
+    if (mail.unreadBy.length === unreadBy.length) return mail
+    this.courier.owe(id)
+    this.#announce(mail, reader.project)
     return mail
   }
 
@@ -124,7 +158,7 @@ export class Post {
 
   #addressOf(name: string, from: Address): Address {
     if (name === from.name) throw new HutchError('invalid_argument', 'Nobody writes to themselves.', 'Name another.')
-    const known = [ownerOf(from.project), ...this.directory.addresses(from.project)]
+    const known = [ownerOf(from.project), ...this.ghostsOf(from.project)]
     const found = known.find((address) => address.name === name)
     if (found) return found
     throw new HutchError('not_found', `There is no ghost "${inline(name)}" to write to.`, 'Name a ghost, or "owner".')
@@ -140,11 +174,12 @@ export class Post {
   }
 
   /** The oldest mail that has been read gives way. None that is unread does. */
-  #makeRoom({ id, project, name }: Address): void {
+  #makeRoom({ id, project, name }: Address, { mayOverflow = false } = {}): void {
     const sql = 'SELECT mail_id AS mailId, unread FROM inboxes WHERE project = ? AND recipient = ? ORDER BY rowid'
     const inbox = this.db.all<{ mailId: string; unread: number }>(sql, project, id)
     if (inbox.length < MAX_INBOX) return
     const { mailId } = inbox.find(({ unread }) => !unread) ?? {}
+    if (!mailId && mayOverflow) return
     if (!mailId)
       throw new HutchError(
         'limit_exceeded',

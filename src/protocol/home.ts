@@ -41,19 +41,38 @@ export function socketPath(home: string): string {
 /** Tells one build of the daemon's entry file from another. */
 export const buildOf = (entry: string): string => `${entry}@${statSync(entry).mtimeMs}`
 
-export interface ServeOptions {
+interface Serving {
   host: string
-  /** Without one, it serves only its Unix socket. */
-  port: number | undefined
   /** Paths of PEM files. */
   tls?: { cert: string; key: string } | undefined
+  metricsPort?: number | undefined
+  jsonLogs?: boolean | undefined
+  onProgress: OnProgress
+  onListening(url: string): void
+}
+
+export interface ServeOptions extends Serving {
+  /** Without one, it serves only its Unix socket. */
+  port: number | undefined
+  /** Its name in a cluster. */
+  worker?: string | undefined
   /** The ports on which the URLs of sandboxes are served. Default: any that are free. */
   urlPorts?: [first: number, last: number] | undefined
   allowWeakIsolation: boolean
   allowClientUrls: boolean
   allowPrivateHosts?: boolean
-  onProgress: OnProgress
-  onListening(url: string): void
+}
+
+export interface GatewayOptions extends Serving {
+  port: number
+  domain: string | undefined
+  /** In place of those that Kubernetes lists. */
+  workers: string[] | undefined
+}
+
+export interface GatewayEntry {
+  /** Until it is stopped. */
+  serve(options: GatewayOptions): Promise<void>
 }
 
 /** What the daemon's entry file exports. */

@@ -134,5 +134,11 @@ export type Metrics = z.output<typeof metricsSchema>
 export const tunnelMessageSchema = z.enum(['open', 'data', 'end'])
 export type TunnelMessage = z.output<typeof tunnelMessageSchema>
 
-export const portLinkSchema = z.object({ port: portSchema, tls: z.boolean(), token: z.string() })
+export const portLinkSchema = z.object({
+  /** If it is not the one that the client has asked. */
+  host: z.string().optional(),
+  port: portSchema,
+  tls: z.boolean(),
+  token: z.string(),
+})
 export type PortLink = z.output<typeof portLinkSchema>

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Limits } from '../backends/backend.js'
 import { until } from '../protocol/deadline.js'
 import { HutchError } from '../protocol/errors.js'
-import type { Quotas } from '../protocol/project-api.js'
+import type { ProjectReport, Quotas } from '../protocol/project-api.js'
 import type { Config } from '../store/config.js'
 import type { Projects } from '../store/projects.js'
 
@@ -24,6 +24,8 @@ interface Claim {
 
 /** What the running sandboxes take, against their projects' quotas and against the host. */
 export class Capacity {
+  /** In a cluster, what each project has on the other workers. */
+  elsewhere = new Map<string, ProjectReport['inUse']>()
   /** By the id of the sandbox. */
   readonly #claims = new Map<string, Claim>()
 
@@ -44,7 +46,8 @@ export class Capacity {
   }
 
   /** Throws if `project` may not have `wanted` of something in all. Null is an amount that nothing limits. */
-  requireQuota(project: string, kind: keyof Quotas, wanted: number | null): void {
+  requireQuota(project: string, kind: keyof Quotas, here: number | null): void {
+    const wanted = here === null ? null : here + (this.elsewhere.get(project)?.[kind] ?? 0)
     const quota = this.projects.get(project).quotas[kind]
     if (quota === null || (wanted !== null && wanted <= quota)) return
     const has = `The project "${project}" has a quota of ${quota} for ${kind}`
@@ -78,6 +81,12 @@ export class Capacity {
   /** Whether the host could take `count` more sandboxes of this size. */
   hasRoom(count: number, memoryMiB: number): boolean {
     return this.#shortage(count, count * memoryMiB) === undefined
+  }
+
+  /** The larger of the shares of its sandboxes and of its memory that are in use. */
+  get load(): number {
+    const { sandboxes, memoryMiB } = this.inUse()
+    return Math.max(sandboxes / this.config().capacity.sandboxes, memoryMiB / this.#promisableMiB())
   }
 
   /** By one project, or by all. */

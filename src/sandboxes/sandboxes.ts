@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import type { Broker } from '../broker/broker.js'
 import { HutchError } from '../protocol/errors.js'
 import { onceEach } from '../protocol/once-each.js'
@@ -5,6 +6,7 @@ import type { CreateSandbox, Lifetime, SandboxFilter, SandboxPage } from '../pro
 import type { Database } from '../store/database.js'
 import { findByPrefix } from '../store/ids.js'
 import { LOCAL_PROJECT, type Projects } from '../store/projects.js'
+import { emit } from '../store/signals.js'
 import type { Job } from '../templates/image-cache.js'
 import type { Capacity } from './capacity.js'
 import { Copies } from './copies.js'
@@ -57,18 +59,34 @@ export class Sandboxes {
    * request has been checked.
    */
   create(request: SandboxRequest, tenant: Tenant, job: Job, adjust = (plan: Plan): Plan => plan): Promise<Sandbox> {
+    const start = performance.now()
+    const told =
+      (fromPool: boolean) =>
+      (sandbox: Sandbox): Sandbox => {
+        const { id: sandboxId, role, project, backend, template } = sandbox.record
+        if (role === 'sandbox')
+          emit('sandbox.created', {
+            sandboxId,
+            project,
+            backend,
+            template,
+            fromPool,
+            ms: Math.round(performance.now() - start),
+          })
+        return sandbox
+      }
     return this.registry.borrowing(async () => {
       const grant = await this.grants.forNew(request, tenant)
       let plan = adjust(await this.factory.plan(request, tenant, job))
       if (plan.record.role === 'sandbox' && !needsOwnStart(plan, request)) {
         plan = await this.origins.started(plan, job)
         const spare = this.pool.take(plan)
-        if (spare) return this.#adopt(spare, plan.record, grant, job)
+        if (spare) return this.#adopt(spare, plan.record, grant, job).then(told(true))
       }
       return this.origins.make(plan, async (sandbox) => {
         await grant(sandbox, job)
         await this.#launch([sandbox], job, (one) => one.startOrFail(job.signal))
-        return sandbox
+        return told(false)(sandbox)
       })
     })
   }
@@ -173,6 +191,17 @@ export class Sandboxes {
   async tick(): Promise<void> {
     const due = this.registry.withRole('sandbox').filter((sandbox) => isDue(sandbox) && !this.#expiring.has(sandbox))
     await Promise.all([...due.map((sandbox) => this.#expire(sandbox)), !this.registry.isLending && this.pool.tend()])
+  }
+
+  /** Saves each that runs, with its memory. Its next use wakes it, and its lifetime goes on by the calendar. */
+  async restAll(): Promise<void> {
+    const waiting = this.registry.withRole('sandbox').filter(({ state }) => state === 'running')
+    const work = async (): Promise<void> => {
+      // One that cannot be saved keeps its files all the same.
+      for (let next = waiting.pop(); next; next = waiting.pop())
+        await next.rest().catch(({ message }) => emit('failure', { message }))
+    }
+    await Promise.all(Array.from({ length: availableParallelism() }, work))
   }
 
   /** Whether something stands on this pinned image, or may be about to. */

@@ -6,7 +6,14 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { DaemonInfo } from '../protocol/api.js'
 import { HutchError } from '../protocol/errors.js'
-import { buildOf, cacheFolder, type DaemonEntry, type Environment, EXIT_ALREADY_RUNNING } from '../protocol/home.js'
+import {
+  buildOf,
+  cacheFolder,
+  type DaemonEntry,
+  type Environment,
+  EXIT_ALREADY_RUNNING,
+  type GatewayEntry,
+} from '../protocol/home.js'
 import { startService } from './service/platform.js'
 import { isInherited } from './service/variables.js'
 
@@ -49,6 +56,8 @@ export async function ensureDaemon(contact: Contact, env: Environment): Promise<
 
 /** The daemon's code, to be run in this process. */
 export const loadDaemon = (): Promise<DaemonEntry> => import(pathToFileURL(ENTRY).href)
+
+export const loadGateway = (): Promise<GatewayEntry> => import(new URL('gateway/main.js', import.meta.url).href)
 
 /** Stops the daemon and waits until it has gone. Returns whether there was one. */
 export async function stopDaemon(contact: Contact): Promise<boolean> {

@@ -33,7 +33,7 @@ export const bearerOf = (authorization = ''): string | undefined => /^Bearer +(\
 
 export const ONLY_READS = new HutchError('permission_denied', 'This key may only read.', 'Ask for another.')
 
-const isCurrent = ({ expiresAt }: StoredKey): boolean => expiresAt === null || Date.parse(expiresAt) > Date.now()
+export const isCurrent = ({ expiresAt }: KeyInfo): boolean => expiresAt === null || Date.parse(expiresAt) > Date.now()
 
 export class Access {
   /** For each key or sign-in that has been used, ends all that it has open. */

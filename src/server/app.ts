@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import type { OpenAPIHono } from '@hono/zod-openapi'
+import type { Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import { HutchError, httpStatusOf } from '../protocol/errors.js'
@@ -41,9 +42,10 @@ const malformed = ({ status, message }: HTTPException): HutchError =>
     ? new HutchError('invalid_argument', 'The body is not marked as JSON.', 'Send "Content-Type: application/json".')
     : new HutchError('invalid_argument', message.replace(/\.?$/, '.'), 'Send valid JSON.')
 
-export function createApp(core: Core, web: Web, daemon: DaemonControl): OpenAPIHono<Env> {
+export function createApp(core: Core, web: Web, daemon: DaemonControl, cluster?: Hono<Env>): OpenAPIHono<Env> {
   const app = router()
   app.use(refuseOtherSites)
+  if (cluster) app.route('/', cluster)
   app.route('/', pageRoutes(join(web.folder, 'web')))
   app.route('/v1', signInRoutes(web))
   app.use(core.access.identify)

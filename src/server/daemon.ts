@@ -1,16 +1,25 @@
 import { once } from 'node:events'
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { URL_PORTS } from '../protocol/cluster-api.js'
+import { clusterSecret } from '../protocol/cluster-secret.js'
 import { HutchError } from '../protocol/errors.js'
 import { buildOf, cacheFolder, homeFolder, type ServeOptions, socketPath } from '../protocol/home.js'
 import { enforceRetention } from '../sandboxes/retention.js'
 import { tryLock } from '../store/lock.js'
+import { emit } from '../store/signals.js'
+import { LOCAL_DOOR } from './access.js'
 import { createApp } from './app.js'
 import { type Core, createCore } from './core.js'
 import { listenerOf, reported } from './http.js'
 import { listen, remoteDoor, urlOf } from './listeners.js'
+import { logAsJson } from './observe/log.js'
+import { measureDaemon } from './observe/metrics.js'
+import { openMonitor, type Prometheus } from './observe/monitor.js'
 import { Reception } from './reception.js'
 import { AppDoor } from './web/app-door.js'
+import { workerRoutes } from './worker/routes.js'
+import { takeName, Worker } from './worker/worker.js'
 
 const IDLE_MS = 60_000
 const TICK_MS = 250
@@ -27,6 +36,9 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   mkdirSync(home, { recursive: true, mode: 0o700 })
   using lock = tryLock(join(home, 'daemon.lock'))
   if (!lock) return false
+  const secret = serving?.worker === undefined ? undefined : clusterSecret(process.env)
+  if (serving?.worker !== undefined) takeName(serving.worker)
+  if (serving?.jsonLogs) logAsJson()
   process.umask(0o022)
   // One sandbox's stray failure must not take the others down.
   process.on('unhandledRejection', reported)
@@ -69,6 +81,7 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
   ]
 
   const build = buildOf(entry)
+  const worker = secret ? new Worker(core) : undefined
   const appDoor = new AppDoor(core.signIns, core.broker.ownPorts, (door) => reception.forBrowsers(door))
   const app = createApp(
     core,
@@ -83,11 +96,15 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
       }),
       stop,
     },
+    worker && secret ? workerRoutes(core, worker, secret) : undefined,
   )
   const reception: Reception = new Reception(core, listenerOf(app), () => idle.refresh())
 
   try {
-    const door = serving?.port === undefined ? undefined : await remoteDoor(serving, core)
+    const door =
+      serving?.port === undefined
+        ? undefined
+        : await remoteDoor({ ...serving, ...(worker && { urlPorts: URL_PORTS }) }, core)
     const port = door && (await listen(reception.forKeys(door), door.host, serving?.port ?? 0, core.broker.ownPorts))
     url = door && port ? urlOf(door, port) : undefined
     await appDoor.reopen()
@@ -97,20 +114,32 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
     await once(reception.forOwner().listen(socket), 'listening')
     chmodSync(socket, 0o600)
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, stop)
+    if (serving?.metricsPort !== undefined) {
+      const measure = (prometheus: Prometheus): void => measureDaemon(core, prometheus)
+      const isReady = (): boolean => !stopping.signal.aborted
+      core.broker.ownPorts.add(
+        await openMonitor(door?.host ?? LOCAL_DOOR.host, serving.metricsPort, { measure, isReady }),
+      )
+    }
+    emit('notice', { message: `The daemon listens at ${url ?? 'its socket'}.` })
     if (url) serving?.onListening(url)
     await once(stopping.signal, 'abort')
   } finally {
     timers.forEach(clearInterval)
-    await shutDown(core, reception)
+    await shutDown(core, reception, { savesMemory: worker !== undefined })
+    emit('notice', { message: 'The daemon has stopped.' })
   }
   return true
 }
 
-async function shutDown(core: Core, reception: Reception): Promise<void> {
+async function shutDown(core: Core, reception: Reception, { savesMemory }: { savesMemory: boolean }): Promise<void> {
   reception.stopListening()
+  // A gateway keeps its connections, and would go on sending work that wakes what has just been saved.
+  if (savesMemory) reception.hangUp()
   await Promise.all([core.ghosts.stopAll(), core.agents.stopAll()])
   await core.sessions.stopAll()
   await core.sandboxes.pool.drain()
+  if (savesMemory) await core.sandboxes.restAll()
   await core.sandboxes.registry.stopAll(STOPPED)
   reception.hangUp()
   await core.cache.settled()

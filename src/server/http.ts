@@ -8,6 +8,7 @@ import { HutchError } from '../protocol/errors.js'
 import type { Variables } from '../protocol/network-api.js'
 import { decodePackets, type Packet, type PacketLimits } from '../protocol/packets.js'
 import { inline } from '../protocol/plain-text.js'
+import { emit } from '../store/signals.js'
 
 /** One of the daemon's listeners, with its terms. */
 export interface Door {
@@ -114,7 +115,8 @@ export function clientSignal(c: Pick<Context<Env>, 'env'>): AbortSignal {
 /** The error to tell a client. One that is our own fault also goes to the daemon's log, with its stack. */
 export function reported(thrown: unknown): HutchError {
   const error = HutchError.from(thrown)
-  if (error.code === 'internal')
-    console.error(new Date().toISOString(), thrown instanceof Error ? thrown.stack : error.message)
+  const stack = thrown instanceof Error ? thrown.stack : undefined
+  if (error.code === 'internal' && !emit('failure', { message: error.message, stack }))
+    console.error(new Date().toISOString(), stack ?? error.message)
   return error
 }

@@ -8,6 +8,7 @@ import type { Core } from './core.js'
 import { E2bDoor } from './e2b/door.js'
 import type { Door, Listener } from './http.js'
 import { createServer } from './listeners.js'
+import { timeRequest } from './observe/log.js'
 
 export class Reception {
   /** Requests, and connections that were upgraded. */
@@ -70,6 +71,7 @@ export class Reception {
   #serve(door: Door, listener: Listener): Server {
     const server = createServer(door).on('request', (request: IncomingMessage, response) => {
       this.#count(response)
+      timeRequest(request, response)
       void listener(request, response, door)
     })
     this.#servers.push(server)

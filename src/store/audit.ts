@@ -3,6 +3,7 @@ import { Bell, until } from '../protocol/deadline.js'
 import type { Config } from './config.js'
 import type { Database } from './database.js'
 import { LOCAL_PROJECT } from './projects.js'
+import { emit } from './signals.js'
 
 const PAGE = 500
 const MAX_TARGET = 2000
@@ -40,6 +41,7 @@ export class AuditLog {
         VALUES (?, ?, ?, (SELECT id FROM sessions WHERE sandbox_id = ?), ?, ?, ?, ?, ?)`,
       ...[new Date().toISOString(), project, sandboxId, sandboxId, kind, shown, verdict, rule, JSON.stringify(detail)],
     )
+    emit('verdict', { project, sandboxId, kind, verdict, rule, target: shown })
     const seq = this.#lastSeq
     this.#appended.ring()
     return {

@@ -371,4 +371,13 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX build_logs_by_project ON build_logs (project, seq);
   `,
+  `
+  -- In a cluster, the workers that have yet to hear of a mail, or of a change to its marks.
+  CREATE TABLE mail_owed (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    mail_id TEXT NOT NULL REFERENCES mail (id) ON DELETE CASCADE,
+    worker TEXT NOT NULL,
+    UNIQUE (mail_id, worker)
+  ) STRICT;
+  `,
 ]

@@ -27,7 +27,23 @@ export function declareHostCommands(program: Command): void {
     .option('--allow-weak-isolation', 'off loopback, serve emulated and namespace sandboxes too')
     .option('--allow-client-urls', "off loopback, call providers at clients' own base URLs too")
     .option('--allow-private-hosts', "off loopback, let clients' rules name this host's loopback and network too")
+    .option('--worker <name>', 'be a worker of a cluster, with the number that this name ends in')
+    .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz there, with no key', port)
+    .option('--json-logs', 'log each request and event on stderr, as a line of JSON')
     .action(async (flags) => (await import('../commands/serve.js')).serve(flags))
+
+  program
+    .command('gateway')
+    .description('put the workers of a cluster behind one address')
+    .option('--port <port>', 'where to listen; 0 takes any that is free', between(0, 65_535), 4882)
+    .option('--host <address>', 'where to listen', '127.0.0.1')
+    .option('--tls-cert <file>', 'a certificate chain, in PEM')
+    .option('--tls-key <file>', 'its private key, in PEM')
+    .option('--domain <name>', "the wildcard domain that leads here, for sandboxes' ports")
+    .option('--workers <urls>', 'with no Kubernetes: those of workers 0, 1 and so on, with commas between')
+    .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz there, with no key', port)
+    .option('--json-logs', 'log each request and event on stderr, as a line of JSON')
+    .action(async (flags) => (await import('../commands/gateway.js')).gateway(flags))
 
   program
     .command('web')

@@ -24,11 +24,11 @@ export interface ForwardOptions {
 
 export async function getUrl(link: Link, guestPort: number, path: string): Promise<string> {
   const client = link.client()
-  const { port, tls, token } = await client.json<PortLink>('POST', `/sandboxes/${link.id}/urls`, {
+  const { host, port, tls, token } = await client.json<PortLink>('POST', `/sandboxes/${link.id}/urls`, {
     json: { port: guestPort },
   })
   const url = new URL(
-    `${tls ? 'https' : 'http'}://${client.remote?.hostname ?? LOOPBACK}:${port}/${path.replace(/^\//, '')}`,
+    `${tls ? 'https' : 'http'}://${host ?? client.remote?.hostname ?? LOOPBACK}:${port}/${path.replace(/^\//, '')}`,
   )
   url.search += `${url.search && '&'}${PORT_TOKEN_PARAMETER}=${token}`
   return url.href

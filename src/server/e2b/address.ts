@@ -1,5 +1,5 @@
 // Which port of which sandbox a request is for.
-import type { IncomingMessage } from 'node:http'
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import type { Core } from '../core.js'
 
 /** Those of processes and files, and of the code interpreter. */
@@ -11,10 +11,13 @@ export interface Address {
   isEnvd: boolean
 }
 
+export const addressOf = ({ headers }: IncomingMessage, core: Core): Address | undefined =>
+  addressAt(headers, domainOf(core))
+
 /** By a host such as `3000-ID.DOMAIN`, or else by two headers. */
-export function addressOf({ headers }: IncomingMessage, core: Core): Address | undefined {
+export function addressAt(headers: IncomingHttpHeaders, domain: string | undefined): Address | undefined {
   const [, hostPort, hostId, rest] = /^(\d{1,5})-(\w+)\.([^:]+)(?::\d+)?$/.exec(headers.host?.toLowerCase() ?? '') ?? []
-  const isOurs = rest !== undefined && (rest === 'localhost' || rest === domainOf(core))
+  const isOurs = rest !== undefined && (rest === 'localhost' || rest === domain?.replace(/:\d+$/, ''))
   const [id, given] = isOurs ? [hostId, hostPort] : [headers['e2b-sandbox-id'], headers['e2b-sandbox-port']]
   const port = Number(given ?? ENVD_PORTS[0])
   return typeof id === 'string' ? { id, port, isEnvd: ENVD_PORTS.includes(port) } : undefined
@@ -23,7 +26,7 @@ export function addressOf({ headers }: IncomingMessage, core: Core): Address | u
 /** A mistake in config.yaml is reported by whatever route needs the file. */
 function domainOf({ config }: Core): string | undefined {
   try {
-    return config().e2b.domain?.replace(/:\d+$/, '')
+    return config().e2b.domain
   } catch {
     return undefined
   }

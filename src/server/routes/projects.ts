@@ -14,26 +14,19 @@ import { LOCAL_PROJECT } from '../../store/projects.js'
 import { forGhostKeys, ownerOnly } from '../access.js'
 import type { Core } from '../core.js'
 import { answersJson, answersNothing, type Env, jsonBody, router } from '../http.js'
+import { removeProject, reportOn } from '../projects.js'
 
 const byName = z.object({ name: nameSchema })
 const answersReport = answersJson('Its quotas and its use.', projectReportSchema)
 
-export function projectRoutes({
-  projects,
-  keys,
-  access,
-  capacity,
-  sandboxes,
-  sessions,
-  ghosts,
-  agents,
-}: Core): OpenAPIHono<Env> {
+export function projectRoutes(core: Core): OpenAPIHono<Env> {
+  const { projects, keys, access, capacity, ghosts } = core
   const app = router()
   const middleware = ownerOnly
 
   function report(name: string): ProjectReport {
     capacity.settle()
-    return { ...projects.get(name), inUse: { ...capacity.inUse(name), diskMiB: sandboxes.registry.diskMiBOf(name) } }
+    return reportOn(core, name)
   }
 
   app.openapi(
@@ -93,14 +86,7 @@ export function projectRoutes({
       responses: answersNothing,
     }),
     async (c) => {
-      const { name } = projects.get(c.req.valid('param').name)
-      if (name === LOCAL_PROJECT) throw new HutchError('conflict', 'The project "local" is your own.', 'Name another.')
-      for (const key of keys.list()) if (key.project === name) access.revoke(key.id)
-      await agents.runners.endAllOf(name)
-      await ghosts.removeAllOf(name)
-      await sessions.removeAllOf(name)
-      for (const one of sandboxes.registry.all()) if (one.record.project === name) await sandboxes.registry.remove(one)
-      projects.remove(name)
+      await removeProject(core, c.req.valid('param').name)
       return c.body(null, 204)
     },
   )

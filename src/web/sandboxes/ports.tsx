@@ -38,10 +38,15 @@ export function Ports({ sandbox: { id, template } }: OfSandbox): ReactNode {
   )
 
   async function link(guestPort: number): Promise<void> {
-    const { port, tls, token } = await call<PortLink>('POST', `${at}/urls`, { json: { port: guestPort } })
+    const {
+      host = location.hostname,
+      port,
+      tls,
+      token,
+    } = await call<PortLink>('POST', `${at}/urls`, { json: { port: guestPort } })
     setLinks({
       ...links,
-      [guestPort]: `${tls ? 'https' : 'http'}://${location.hostname}:${port}/?${PORT_TOKEN_PARAMETER}=${token}`,
+      [guestPort]: `${tls ? 'https' : 'http'}://${host}:${port}/?${PORT_TOKEN_PARAMETER}=${token}`,
     })
   }
   const other = (

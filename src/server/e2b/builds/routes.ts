@@ -7,6 +7,7 @@ import { HutchError } from '../../../protocol/errors.js'
 import type { Progress } from '../../../protocol/events.js'
 import { LIMIT_SCHEMAS } from '../../../protocol/sandbox-api.js'
 import type { TemplateSpec } from '../../../protocol/template-api.js'
+import { idPrefix } from '../../../store/ids.js'
 import { ONLY_READS } from '../../access.js'
 import { type Caller, type Env, reported, validated } from '../../http.js'
 import { type Adapter, bodyOf, chunksIn, UNWATCHED } from '../adapter.js'
@@ -88,7 +89,7 @@ export function buildRoutes(adapter: Adapter, uploads: Uploads): Hono<Env> {
         'Wait for one.',
       )
 
-    const ids = { buildID: randomUUID(), templateID: reference.name }
+    const ids = { buildID: idPrefix() + randomUUID().slice(idPrefix().length), templateID: reference.name }
     const build: Build = { ...ids, project, names, resources: resourcesOf(adapter, size), status: 'waiting', log: [] }
     builds.set(build.buildID, build)
     forgetLater(build)

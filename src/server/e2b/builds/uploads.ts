@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { HutchError } from '../../../protocol/errors.js'
+import { idPrefix } from '../../../store/ids.js'
 import { type Content, Spool } from '../../../templates/files/spool.js'
 import type { Caller } from '../../http.js'
 
@@ -30,7 +31,7 @@ export class Uploads {
     if (stale) this.#drop(stale)
     else if (own.length >= MAX_UPLOADS)
       throw new HutchError('rate_limited', `A project uploads ${MAX_UPLOADS} archives an hour at most.`, 'Wait.')
-    const token = randomBytes(24).toString('hex')
+    const token = idPrefix() + randomBytes(24).toString('hex')
     const expiry = setTimeout(() => this.#drop(token), KEEP_MS).unref()
     this.#byToken.set(token, { project, keyId: key?.id ?? '', hash, expiry })
     return token

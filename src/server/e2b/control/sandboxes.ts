@@ -2,6 +2,7 @@
 import { availableParallelism, totalmem } from 'node:os'
 import type { Context } from 'hono'
 import * as z from 'zod'
+import { DOMAIN_HEADER } from '../../../protocol/cluster-api.js'
 import { HutchError } from '../../../protocol/errors.js'
 import { inline } from '../../../protocol/plain-text.js'
 import { lifetimeSchema } from '../../../protocol/sandbox-api.js'
@@ -35,7 +36,11 @@ export function namedSandbox(adapter: Adapter, c: Context<Env>): Sandbox {
 
 /** Browsers and curl take any name under localhost for this machine. */
 export function domainFor({ config }: Adapter, c: Context<Env>): string {
-  return config().e2b.domain ?? `localhost${/:\d+$/.exec(c.req.header('host') ?? '')?.[0] ?? ''}`
+  return (
+    c.req.header(DOMAIN_HEADER) ??
+    config().e2b.domain ??
+    `localhost${/:\d+$/.exec(c.req.header('host') ?? '')?.[0] ?? ''}`
+  )
 }
 
 /** Where the backend enforces no limit, it has all that the host has. */

@@ -3,6 +3,7 @@ import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import { Hono } from 'hono'
 import { cors } from 'hono/cors'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
+import { PROBE_HEADER } from '../../../protocol/cluster-api.js'
 import { HutchError } from '../../../protocol/errors.js'
 import { reported } from '../../http.js'
 import type { Adapter } from '../adapter.js'
@@ -41,6 +42,7 @@ export function envdApp(adapter: Adapter): Hono<Inside> {
   app.on(['OPTIONS', 'POST'], '/files', cors())
   app.use(async (c, next) => {
     const { sandbox, keyId } = passOf(adapter, c)
+    if (c.req.header(PROBE_HEADER)) return c.body(null, 204)
     c.set('caller', adapter.access.admit(keyId, c.env.door, c.env.outgoing))
     // To ask whether it runs must not wake it.
     c.set('sandbox', await enter(adapter, sandbox, c.var.caller, { wakes: c.req.path !== '/health' }))

@@ -1,0 +1,35 @@
+// The Agents API. Its saved agents, sessions and webhooks refer to each other, so all of one project's are on one worker.
+import { Hono } from 'hono'
+import * as z from 'zod'
+import { claim, claimant, homeOf, ofAgents } from '../claims.js'
+import type { Peer } from '../peer.js'
+import { choose } from '../placement.js'
+import { type Gateway, type Keyed, peek, sendTo, type Visit } from './visit.js'
+
+export function agentsRoutes({ cluster, images }: Gateway): Hono<Keyed> {
+  const app = new Hono<Keyed>().basePath('/v1')
+
+  async function own(c: Visit): Promise<Peer> {
+    const { project } = c.var.key
+    const peer =
+      (await claimant(cluster, ofAgents(project))) ??
+      (await claim(cluster, ofAgents(project), () => choose(cluster.up)))
+    if (c.req.method !== 'POST') return peer
+    // Its body, or the saved agent that this names, may name any of them.
+    await cluster.refresh()
+    for (const image of images.latest(project))
+      if (image.kind === 'template') await images.bring(image, peer).catch(() => {})
+    return peer
+  }
+
+  /** A ghost answers on its own worker. */
+  async function ofModel(c: Visit, model = ''): Promise<Peer> {
+    return (/^[\w-]{1,40}$/.test(model.trim()) && (await homeOf(cluster, model))) || own(c)
+  }
+
+  app.on(['GET', 'POST'], ['/agents', '/agents/sessions', '/webhook_endpoints'], async (c) => sendTo(c, await own(c)))
+  app.post('/responses', async (c) => sendTo(c, await ofModel(c, (await peek(c, { model: z.string() })).model)))
+  app.get('/models/:model{.+}', async (c) => sendTo(c, await ofModel(c, c.req.param('model'))))
+
+  return app
+}

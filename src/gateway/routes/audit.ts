@@ -1,0 +1,63 @@
+// The audit logs of all workers, by time.
+import { Hono } from 'hono'
+import { type AuditEntry, auditFilterSchema } from '../../protocol/audit-api.js'
+import { HutchError } from '../../protocol/errors.js'
+import { validated } from '../../server/http.js'
+import { stream } from '../../server/streams.js'
+import { down, type Peer } from '../peer.js'
+import { linesIn } from './events.js'
+import { accepted, type Gateway, gather, type Keyed, read, type Visit } from './visit.js'
+
+type Entries = AsyncGenerator<AuditEntry, void>
+
+async function* entriesOf(c: Visit, peer: Peer, query: Record<string, string>): Entries {
+  for await (const line of linesIn(await accepted(await read(c, peer, `/v1/audit?${new URLSearchParams(query)}`)))) {
+    const { data, end, error } = JSON.parse(line)
+    if (error) throw HutchError.fromJSON(error)
+    if (end) return
+    yield data
+  }
+  throw down(peer.name)
+}
+
+export function auditRoutes(gateway: Gateway): Hono<Keyed> {
+  return new Hono<Keyed>().get('/v1/audit', async (c) => {
+    const { after, last, follow } = validated(auditFilterSchema, c.req.query())
+    if (after !== undefined)
+      throw new HutchError(
+        'unsupported',
+        'In a cluster, each worker numbers its own entries, so `after` has no meaning.',
+        'Use `since`.',
+      )
+    const [{ follow: _, ...query }, since] = [c.req.query(), new Date().toISOString()]
+    const sources = await gather(c, gateway, async (peer) => {
+      const entries = entriesOf(c, peer, query)
+      return { peer, entries, head: (await entries.next()).value, seq: 0 }
+    })
+
+    return stream<AuditEntry>(c as never, async ({ begin, send }) => {
+      begin()
+      const kept: AuditEntry[] = []
+      for (;;) {
+        const [next] = sources
+          .filter(({ head }) => head)
+          .sort((a, b) => `${a.head?.time}`.localeCompare(`${b.head?.time}`))
+        if (!next?.head) break
+        await (last === undefined ? send(next.head) : kept.push(next.head))
+        Object.assign(next, { seq: next.head.seq, head: (await next.entries.next()).value })
+      }
+      for (const entry of kept.slice(Math.max(0, kept.length - (last ?? 0)))) await send(entry)
+      if (!follow) return
+      const { last: __, ...filter } = query
+      const tails = sources.map(async ({ peer, seq }) => {
+        for await (const entry of entriesOf(c, peer, {
+          ...filter,
+          follow: 'true',
+          ...(seq ? { after: `${seq}` } : { since }),
+        }))
+          await send(entry)
+      })
+      await Promise.all(tails)
+    })
+  })
+}

@@ -1,0 +1,99 @@
+// Requests that make something new, or take more of a project's quota.
+import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Hono, type MiddlewareHandler } from 'hono'
+import * as z from 'zod'
+import type { NamedImage } from '../../protocol/cluster-api.js'
+import { errnoOf } from '../../protocol/errors.js'
+import { OneAtATime } from '../../protocol/one-at-a-time.js'
+import { ownNameOf } from '../../server/e2b/names.js'
+import type { Peer } from '../peer.js'
+import { choose } from '../placement.js'
+import { type Gateway, type Keyed, peek, sendTo, type Visit } from './visit.js'
+
+/** By then a worker has counted what it was asked for, even if that takes long to start. */
+const COUNTED_MS = 3000
+
+const ended = async (c: Visit): Promise<unknown> =>
+  c.env.outgoing.closed || once(c.env.outgoing, 'close').catch(() => {})
+
+/** The caller's own template or snapshot. Nothing for a built-in one, or for one that does not exist. */
+export async function imageNamed(
+  { images }: Gateway,
+  c: Visit,
+  kind: NamedImage['kind'],
+  name: string | undefined,
+): Promise<NamedImage | undefined> {
+  return name === undefined || name === 'base' ? undefined : images.find({ kind, project: c.var.key.project, name })
+}
+
+/** Counts the work against the worker until its own status does. */
+export async function place(
+  { cluster, images }: Gateway,
+  c: Visit,
+  peer: Peer,
+  template?: NamedImage,
+): Promise<Response> {
+  peer.placed += 1
+  void Promise.race([ended(c), sleep(COUNTED_MS)]).then(async () => {
+    await cluster.refresh()
+    peer.placed -= 1
+  })
+  if (template) await images.bring(template, peer)
+  return sendTo(c, peer)
+}
+
+/**
+ * Each worker keeps a quota by what it has and what it last heard of the others. So for a project that has one, these
+ * requests take turns, and each begins with all workers having heard.
+ */
+export function inTurn({ cluster }: Gateway): MiddlewareHandler<Keyed> {
+  const queues = new Map<string, OneAtATime>()
+  return async (c, next) => {
+    const { project } = c.var.key
+    if (Object.values(cluster.reportOn(project).quotas).every((quota) => quota === null)) return next()
+    const queue = queues.get(project) ?? new OneAtATime()
+    queues.set(project, queue)
+    await new Promise<void>((begin) =>
+      queue.run(async () => {
+        // One round to hear them, and one to tell them.
+        await cluster.refresh().then(() => cluster.refresh())
+        begin()
+        await Promise.race([ended(c), sleep(COUNTED_MS)])
+      }),
+    )
+    return next()
+  }
+}
+
+export const TAKES_QUOTA =
+  /^(\/v[12])?\/(sandboxes|sessions|ghosts)(\/[^/]+\/(connect|resume|forks?|snapshots|holds|wake))?$/
+
+export function workRoutes(gateway: Gateway): Hono<Keyed> {
+  const { cluster, images } = gateway
+  const app = new Hono<Keyed>()
+
+  function start(c: Visit, image: NamedImage | undefined): Promise<Response> {
+    if (image?.kind === 'snapshot') return place(gateway, c, images.holderOf(image))
+    const wish = { template: image, idempotencyKey: c.req.header('idempotency-key') }
+    // One that has refused the connection has been sent nothing, and is no longer among those that are up.
+    return place(gateway, c, choose(cluster.up, wish), image).catch((error) =>
+      errnoOf(error.cause) === 'ECONNREFUSED' ? start(c, image) : Promise.reject(error),
+    )
+  }
+
+  app.on('POST', ['/v1/sandboxes', '/v1/sessions'], async (c) => {
+    const { template, snapshot } = await peek(c, { template: z.string(), snapshot: z.string() })
+    return start(c, await imageNamed(gateway, c, snapshot ? 'snapshot' : 'template', snapshot ?? template))
+  })
+
+  app.on('POST', ['/sandboxes', '/v2/sandboxes'], async (c) => {
+    const name = ownNameOf((await peek(c, { templateID: z.string() })).templateID ?? 'base')
+    return start(
+      c,
+      (await imageNamed(gateway, c, 'template', name)) ?? (await imageNamed(gateway, c, 'snapshot', name)),
+    )
+  })
+
+  return app
+}
