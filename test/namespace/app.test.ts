@@ -108,8 +108,16 @@ test('an edit does not silently replace what was written meanwhile', async () =>
   await button('Save').click()
   await see('The file has changed since you began.')
   expect(vaultOf(home, 'ada').read('plan.md')).toBe('Theirs')
+  const typeOn = (route) =>
+    page
+      .getByLabel('Its text')
+      .fill('Mine, and more')
+      .then(() => route.continue())
+  await page.route('**/vault/file', typeOn, { times: 1 })
   await button('Save').click()
   await expect.poll(() => vaultOf(home, 'ada').read('plan.md')).toBe('Mine')
+  await page.locator('[type=submit]:not([aria-busy])').click()
+  await expect.poll(() => vaultOf(home, 'ada').read('plan.md')).toBe('Mine, and more')
 })
 
 test("a session's approval is answered here, and its turns are rewound, forked and gone on with", async () => {

@@ -1,5 +1,5 @@
 import { ChevronLeft, Download, History, Pencil, Trash2 } from 'lucide-react'
-import type { ReactNode } from 'react'
+import { type ReactNode, useRef } from 'react'
 import { Link, useSearchParams } from 'wouter'
 import { HutchError } from '../../protocol/errors.js'
 import { inline } from '../../protocol/plain-text.js'
@@ -38,13 +38,16 @@ export function VaultEditor({ ghost, file }: OfGhost & { file: string }): ReactN
   }
   const content = useReading(source, read)
   const text = content.data?.text
+  const area = useRef<HTMLTextAreaElement>(null)
+  /** With what has been typed while a save was on its way. */
+  const latest = (made: Edit): string => area.current?.value ?? made.text
 
   async function write(made: Edit): Promise<void> {
     const { text: now = made.base } = await read().catch((error) =>
       error.code === 'not_found' ? { text: undefined } : Promise.reject(error),
     )
     if (now !== made.base) {
-      setEdit({ ...made, base: now })
+      setEdit({ base: now, text: latest(made) })
       throw new HutchError(
         'conflict',
         'The file has changed since you began.',
@@ -53,6 +56,7 @@ export function VaultEditor({ ghost, file }: OfGhost & { file: string }): ReactN
     }
     await call('PUT', `${at}/file`, { json: { path: file, base64: await base64Of(new Blob([savable(made)])) } })
     await refresh(source)
+    setEdit(latest(made) === made.text ? undefined : { base: savable(made), text: latest(made) })
   }
 
   return (
@@ -91,14 +95,11 @@ export function VaultEditor({ ghost, file }: OfGhost & { file: string }): ReactN
         </div>
       </div>
       {edit ? (
-        <Form
-          submit="Save"
-          run={() => write(edit)}
-          onDone={() => setEdit(undefined)}
-          onCancel={() => setEdit(undefined)}
-        >
+        <Form submit="Save" run={() => write(edit)} onCancel={() => setEdit(undefined)}>
           <textarea
-            ref={focus}
+            ref={area}
+            // biome-ignore lint/a11y/noAutofocus: it takes the place of the button that had the focus
+            autoFocus
             className="editor"
             aria-label="Its text"
             spellCheck={false}
@@ -129,5 +130,3 @@ export function VaultEditor({ ghost, file }: OfGhost & { file: string }): ReactN
     </section>
   )
 }
-
-const focus = (area: HTMLTextAreaElement | null): void => area?.focus()

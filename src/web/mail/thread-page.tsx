@@ -4,6 +4,7 @@ import { inline } from '../../protocol/plain-text.js'
 import { call, path } from '../api/client.js'
 import { useGet } from '../api/queries.js'
 import { Markdown } from '../text/markdown.js'
+import { useDraft } from '../ui/draft.js'
 import { Area, Check, Form, type Typed } from '../ui/form.js'
 import { Body, Page } from '../ui/page.js'
 import { Loaded } from '../ui/states.js'
@@ -15,6 +16,7 @@ export function ThreadPage({ id }: { id: string }): ReactNode {
   const [thread, me] = [useGet<Mail[]>(path`/mail/${id}/thread`), useAddress()]
   const { data: mails } = thread
   const last = mails?.at(-1)
+  const [draft = '', setDraft] = useDraft(path`/mail/${id}`)
 
   // A key that may only read leaves them unread.
   useEffect(() => {
@@ -47,8 +49,15 @@ export function ThreadPage({ id }: { id: string }): ReactNode {
           }
         </Loaded>
         {last && last.from !== 'hutch' && (
-          <Form submit="Send" run={reply} onDone={(form) => form.reset()}>
-            <Area label="Reply" name="body" required />
+          <Form
+            submit="Send"
+            run={reply}
+            onDone={(form) => {
+              form.reset()
+              setDraft(undefined)
+            }}
+          >
+            <Area label="Reply" name="body" required value={draft} onChange={({ target }) => setDraft(target.value)} />
             <Check label={URGENT} name="urgent" />
           </Form>
         )}

@@ -57,10 +57,10 @@ export function Composer({ to, placeholder, isWorking, send, stop, children }: C
       files.map(async (file) => ({ name: file.name, base64: await base64Of(file) })),
     )
     await send({ text, attachments, mode, idempotencyKey: tried.current.key })
-    // More may have been typed meanwhile.
+    // More may have been typed or attached meanwhile.
     const now = box.current?.value ?? text
     setText((now.startsWith(text) ? now.slice(text.length) : now) || undefined)
-    setFiles([])
+    setFiles((all) => all.filter((file) => !files.includes(file)))
     box.current?.closest('main')?.querySelector('.conversation section')?.scrollTo({ top: 0 })
   }
 
