@@ -71,15 +71,17 @@ function LifeActions({ ghost: { name, state } }: OfGhost): ReactNode {
   const at = path`/ghosts/${name}`
   return (
     <>
-      {(state === 'paused' || state === 'killed') && (
+      {/* Both have the one place, so the focus stays as one becomes the other. */}
+      {state === 'paused' || state === 'killed' ? (
         <Action icon={Sunrise} run={(onData) => stream<Progress>('POST', `${at}/wake`, { onData })}>
           Wake
         </Action>
-      )}
-      {state === 'idle' && (
-        <Action icon={Pause} run={() => call('POST', `${at}/pause`)}>
-          Pause
-        </Action>
+      ) : (
+        state === 'idle' && (
+          <Action icon={Pause} run={() => call('POST', `${at}/pause`)}>
+            Pause
+          </Action>
+        )
       )}
       {state !== 'killed' && (
         <Ask

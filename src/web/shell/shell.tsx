@@ -1,6 +1,6 @@
 import { Ellipsis, Unplug } from 'lucide-react'
 import { type ReactNode, useEffect, useRef } from 'react'
-import { Link, useLocation } from 'wouter'
+import { Link, useLocation, useSearch } from 'wouter'
 import { APP_PATH } from '../../protocol/sandbox-names.js'
 import { AWAY } from '../api/client.js'
 import { isAway } from '../live/feed.js'
@@ -23,10 +23,12 @@ export function Shell(): ReactNode {
   }, [total, title])
 
   // The link that led here may be gone, and the keyboard would start from the top again.
-  const first = useRef(location)
+  const address = `${location}?${useSearch()}`
+  const before = useRef(address)
   useEffect(() => {
-    if (location !== first.current && document.activeElement === document.body) main.current?.focus()
-  }, [location])
+    if (address !== before.current && document.activeElement === document.body) main.current?.focus()
+    before.current = address
+  }, [address])
 
   const linkTo = ({ href, text, icon: Icon, count = 0 }: Place, className: string, stands = [href]): ReactNode => (
     <Link
