@@ -4,7 +4,7 @@ import { HutchError } from '../../protocol/errors.js'
 import { inline, visible } from '../../protocol/plain-text.js'
 import type { McpServerInfo } from '../../protocol/settings-api.js'
 import { call, path } from '../api/client.js'
-import { refresh, useReading } from '../api/queries.js'
+import { queries, refresh, useReading } from '../api/queries.js'
 import { plural } from '../text/format.js'
 import { Action } from '../ui/action.js'
 import { Ask } from '../ui/dialog.js'
@@ -98,9 +98,20 @@ export function McpServers(): ReactNode {
   )
 }
 
+async function setRule(server: string, tool: string, rule: string): Promise<void> {
+  await changeConfig([['mcp', 'servers', server, 'rules', tool], rule])
+  await refresh(SURVEYS)
+  const tools = queries.getQueryData<McpServerInfo[]>([SURVEYS])?.find(({ name }) => name === server)?.tools
+  const now = tools?.find(({ name }) => name === tool)?.rule ?? rule
+  if (now !== rule)
+    throw new HutchError(
+      'conflict',
+      `Another rule keeps ${inline(tool)} at ${now}.`,
+      `See the rules and tools of mcp.servers.${server} in the config file.`,
+    )
+}
+
 function Server({ name, address, state, problem, tools }: McpServerInfo): ReactNode {
-  const setRule = (tool: string, rule: string): unknown =>
-    changeConfig([['mcp', 'servers', name, 'rules', tool], rule]).then(() => refresh(SURVEYS), toast)
   return (
     <article className="card stack tight">
       <div className="row">
@@ -129,7 +140,7 @@ function Server({ name, address, state, problem, tools }: McpServerInfo): ReactN
           {tools.map((tool) => (
             <label key={tool.name} className="row">
               <span className="grow mono">{inline(tool.name)}</span>
-              <select value={tool.rule} onChange={({ target }) => setRule(tool.name, target.value)}>
+              <select value={tool.rule} onChange={({ target }) => setRule(name, tool.name, target.value).catch(toast)}>
                 <Options of={['allow', 'ask', 'deny']} />
               </select>
             </label>
