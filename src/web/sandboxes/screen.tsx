@@ -89,11 +89,23 @@ async function join(
     tell(() => unsent.length > 0 && call('POST', `${at}/write?pid=${pid}`, { body: new Blob(unsent.splice(0)) }))
   }
   terminal.onResize(resize)
-  terminal.onData(type)
+  // Kept output has the questions that programs once asked the terminal. Its answers would now be typed into the shell.
+  let [isDrawing, hasTyped] = [false, false]
+  terminal.onData((keys) => {
+    if (isDrawing && !hasTyped && keys.startsWith('\x1b')) return
+    hasTyped = true
+    type(keys)
+  })
   terminal.onBinary((units) => type(Uint8Array.from(units, (unit) => unit.charCodeAt(0))))
 
+  async function draw(bytes: Uint8Array): Promise<void> {
+    isDrawing = true
+    await new Promise<void>((resolve) => terminal.write(bytes, resolve))
+    isDrawing = false
+  }
   function onData(output: CommandOutput, bytes: Uint8Array): unknown {
-    if (output.type !== 'attached') return new Promise<void>((resolve) => terminal.write(bytes, resolve))
+    if (output.type !== 'attached') return draw(bytes)
+    hasTyped = false
     onTrouble(undefined)
     terminal.reset()
     return void resize()
