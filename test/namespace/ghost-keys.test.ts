@@ -79,7 +79,9 @@ test("on every route of the OpenAPI document, a ghost's key sees and changes not
       const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' }
       const response = await fetch(target, { method: method.toUpperCase(), headers, body })
       const text = await response.text()
-      if (!response.ok) expect([403, 404], `${route} ${text}`).toContain(response.status)
+      // That route takes the code of a link, and no key at all.
+      if (route === 'post /v1/web/sign-ins') expect(response.status).toBe(401)
+      else if (!response.ok) expect([403, 404], `${route} ${text}`).toContain(response.status)
       else {
         answered.add(route)
         for (const secret of ['classified', home.folder, ...ids]) expect(text).not.toContain(secret)

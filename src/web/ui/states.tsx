@@ -1,6 +1,6 @@
 // What stands in a view's place: an error, a wait, or nothing yet.
 import { CircleAlert, LoaderCircle, type LucideIcon } from 'lucide-react'
-import type { ReactNode } from 'react'
+import { type ReactNode, useRef } from 'react'
 import type { ErrorData } from '../../protocol/errors.js'
 import { visible } from '../../protocol/plain-text.js'
 import type { Reading } from '../api/queries.js'
@@ -61,7 +61,11 @@ export function Loaded<Data>({
   waiting?: string
   children(data: Data): ReactNode
 }): ReactNode {
-  const { data, error, isFetching, refetch } = from
+  const { data, isFetching, refetch } = from
+  // A further try clears the error for as long as it takes.
+  const last = useRef(from.error)
+  if (!isFetching || from.errorUpdateCount === 0) last.current = from.error
+  const error = last.current
   if (data !== undefined && (!error || error.code === 'daemon_unavailable')) return children(data)
   if (!error) return <Waiting>{waiting}</Waiting>
   return (
