@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import { connect } from 'node:net'
 import { type Duplex, pipeline } from 'node:stream'
 import { onAbort } from '../protocol/deadline.js'
+import { clientSignal } from '../server/http.js'
 import type { Call, Peer } from './peer.js'
 
 const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'te', 'upgrade', 'expect']
@@ -17,11 +18,9 @@ export function pass(
   response: ServerResponse,
   change: Partial<Call> = {},
 ): Promise<IncomingMessage> {
-  const gone = new AbortController()
-  if (response.closed) gone.abort()
-  response.once('close', () => gone.abort())
+  const signal = clientSignal({ env: { outgoing: response } })
   const { method = 'GET', url: path = '/' } = request
-  return peer.open({ method, path, headers: endToEnd(request.headers), body: request, signal: gone.signal, ...change })
+  return peer.open({ method, path, headers: endToEnd(request.headers), body: request, signal, ...change })
 }
 
 export function answer(reply: IncomingMessage, response: ServerResponse): void {

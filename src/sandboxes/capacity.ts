@@ -26,6 +26,8 @@ interface Claim {
 export class Capacity {
   /** In a cluster, what each project has on the other workers. */
   elsewhere = new Map<string, ProjectReport['inUse']>()
+  /** A project that a full host does not hold up. */
+  exempt: string | undefined
   /** By the id of the sandbox. */
   readonly #claims = new Map<string, Claim>()
 
@@ -64,7 +66,7 @@ export class Capacity {
       const used = this.inUse(project)
       this.requireQuota(project, 'sandboxes', used.sandboxes + 1)
       this.requireQuota(project, 'memoryMiB', limits.memoryMiB && used.memoryMiB + memoryMiB)
-      const shortage = this.#shortage(1, memoryMiB)
+      const shortage = project !== this.exempt && this.#shortage(1, memoryMiB)
       if (!shortage) break
       if (performance.now() < giveUpAt) continue
       throw new HutchError('host_full', `The host is full: ${shortage}.`, 'Kill a sandbox, or try again later.')

@@ -134,8 +134,6 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
 
 async function shutDown(core: Core, reception: Reception, { savesMemory }: { savesMemory: boolean }): Promise<void> {
   reception.stopListening()
-  // A gateway keeps its connections, and would go on sending work that wakes what has just been saved.
-  if (savesMemory) reception.hangUp()
   await Promise.all([core.ghosts.stopAll(), core.agents.stopAll()])
   await core.sessions.stopAll()
   await core.sandboxes.pool.drain()

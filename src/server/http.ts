@@ -1,4 +1,5 @@
 // What the routes share: who calls, and how bodies are declared and read.
+import { setMaxListeners } from 'node:events'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { getRequestListener, type HttpBindings } from '@hono/node-server'
 import { OpenAPIHono } from '@hono/zod-openapi'
@@ -104,11 +105,18 @@ export async function* packetsIn<Head>(
   }
 }
 
+const signals = new WeakMap<ServerResponse, AbortSignal>()
+
 /** Aborts when the connection of this request closes. */
-export function clientSignal(c: Pick<Context<Env>, 'env'>): AbortSignal {
+export function clientSignal({ env: { outgoing } }: { env: { outgoing: ServerResponse } }): AbortSignal {
+  const known = signals.get(outgoing)
+  if (known) return known
   const gone = new AbortController()
-  if (c.env.outgoing.closed) gone.abort()
-  c.env.outgoing.once('close', () => gone.abort())
+  if (outgoing.closed) gone.abort()
+  outgoing.once('close', () => gone.abort())
+  // A gateway's request has a call to each worker that listens for it.
+  setMaxListeners(0, gone.signal)
+  signals.set(outgoing, gone.signal)
   return gone.signal
 }
 

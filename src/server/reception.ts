@@ -3,12 +3,18 @@ import { setMaxListeners } from 'node:events'
 import type { IncomingMessage, Server, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { onAbort } from '../protocol/deadline.js'
+import { HutchError } from '../protocol/errors.js'
 import { LOCAL_DOOR } from './access.js'
 import type { Core } from './core.js'
 import { E2bDoor } from './e2b/door.js'
 import type { Door, Listener } from './http.js'
 import { createServer } from './listeners.js'
 import { timeRequest } from './observe/log.js'
+
+const stopping = new HutchError('daemon_unavailable', 'The daemon is stopping.', 'Try again shortly.')
+
+/** In the forms of Hutch's clients, OpenAI's and E2B's at once. */
+const STOPPING = JSON.stringify({ error: stopping, code: 503, message: `${stopping.message} ${stopping.hint}` })
 
 export class Reception {
   /** Requests, and connections that were upgraded. */
@@ -18,6 +24,7 @@ export class Reception {
   readonly #servers: Server[] = []
   readonly #closed = new AbortController()
   readonly #e2b: E2bDoor
+  #isClosing = false
 
   constructor(
     core: Core,
@@ -40,7 +47,10 @@ export class Reception {
 
   forKeys(door: Door): Server {
     const listener: Listener = async (request, response) => {
-      if (!this.#e2b.request(request, response, door)) await this.api(request, response, door)
+      // A connection that is still open would go on bringing work, and wake what is being saved.
+      if (this.#isClosing)
+        response.writeHead(503, { 'content-type': 'application/json', connection: 'close' }).end(STOPPING)
+      else if (!this.#e2b.request(request, response, door)) await this.api(request, response, door)
     }
     return this.#serve(door, listener).on('upgrade', (request, socket: Duplex, head) => {
       this.#count(this.#closeWithUs(socket))
@@ -60,6 +70,7 @@ export class Reception {
   }
 
   stopListening(): void {
+    this.#isClosing = true
     for (const server of this.#servers) server.close()
   }
 

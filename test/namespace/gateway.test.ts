@@ -37,7 +37,7 @@ const team = using(await newKey())
 
 const workerOf = ({ id }) => Number.parseInt(id.slice(0, 3), 16)
 const create = (options = {}) => Sandbox.create({ ...team, timeoutMs: 1_800_000, ...options })
-const idsOf = async (options = team) => (await Sandbox.list(options)).items.map(({ id }) => id)
+const idsOf = async (options = team) => (await Sandbox.list(options)).map(({ id }) => id)
 const visit = async (address: string) => {
   const { host, pathname, search } = new URL(address)
   return text((await once(get(url + pathname + search, { headers: { host } }), 'response'))[0])
@@ -54,11 +54,11 @@ test('sandboxes spread over the workers, and each is reached by its id or a star
 
   const page = await Sandbox.list({ ...team, limit: 1 })
   const next = await Sandbox.list({ ...team, limit: 1, cursor: page.nextCursor })
-  expect([page.items, next]).toMatchObject([[{ id: second.id }], { items: [{ id: first.id }] }])
+  expect([...page, ...next]).toMatchObject([{ id: second.id }, { id: first.id }])
   expect(next.nextCursor).toBeUndefined()
 
   await second.commands.start('python3 -m http.server 8000')
-  await expect.poll(async () => visit(await second.getUrl(8000, '/a'))).toBe('on the second')
+  await expect.poll(async () => visit(await second.getUrl(8000, { path: '/a' }))).toBe('on the second')
 })
 
 test("E2B's client has its commands, signed URLs, ports and lists", async () => {
@@ -130,7 +130,7 @@ test("a ghost's name is taken on all, mail crosses, and one stream has the news 
   }
 
   const entries = []
-  for await (const { sandboxId: id, time } of audit({ ...team, kind: 'model', last: 2 }))
+  for await (const { sandboxId: id, time } of audit({ url, apiKey: team.apiKey, kind: 'model', last: 2 }))
     entries.push([workerOf({ id }), time])
   expect([entries.map(([worker]) => worker).sort(), entries[0][1] <= entries[1][1]]).toEqual([[0, 1], true])
 })
@@ -186,6 +186,6 @@ test('a daemon has metrics, probes and a log of JSON that holds no key', async (
     .split('\n')
     .map((line) => JSON.parse(line))
   expect(lines).toContainEqual(expect.objectContaining({ event: 'sandbox.created', sandboxId: first.id }))
-  expect(lines.filter(({ level }) => level === 'error')).toEqual([])
+  expect(lines.filter(({ level }) => level !== 'info')).toEqual([])
   expect(run.stderr).not.toMatch(/hutch_\w{48}|planted/)
 })

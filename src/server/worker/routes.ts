@@ -9,6 +9,7 @@ import type { TransferPart } from '../../protocol/file-schemas.js'
 import type { Packet } from '../../protocol/packets.js'
 import { nameSchema } from '../../protocol/schemas.js'
 import { Sandbox } from '../../sandboxes/sandbox.js'
+import { LOCAL_PROJECT } from '../../store/projects.js'
 import { bearerOf } from '../access.js'
 import type { Core } from '../core.js'
 import { clientSignal, type Env, validated } from '../http.js'
@@ -54,7 +55,7 @@ export function workerRoutes(core: Core, worker: Worker, secret: string): Hono<E
     const { version, createdAt } = catalogue.describe(template)
     const { write, signal } = outletOf(c, { 'x-hutch-version': version, 'x-hutch-made-at': createdAt ?? '' })
     const archive = await sandboxes.registry.borrowing(() =>
-      catalogue.export(template, { ...c.env.door, project }, { signal, onProgress() {} }),
+      catalogue.export(template, { ...c.env.door, project: LOCAL_PROJECT }, { signal, onProgress() {} }),
     )
     for await (const bytes of archive) await write(bytes)
     c.env.outgoing.end()

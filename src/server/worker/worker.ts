@@ -24,7 +24,10 @@ export class Worker {
   readonly arriving = new Set<string>()
   #latest = { version: -1, takenAt: 0 }
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: Core) {
+    // It reads templates out for other workers, which is needed most when this one is full.
+    core.capacity.exempt = LOCAL_PROJECT
+  }
 
   async follow({ version, keys: wanted, projects, ghosts, obsolete }: Roster): Promise<void> {
     const { core } = this
