@@ -13,7 +13,7 @@ export async function benchApp(): Promise<void> {
   model.addFixture({ match: { predicate: () => true }, response: { content: REPLY }, chunkSize: 9 })
   Object.assign(process.env, clientEnv, { HUTCH_SCRIPTED_URL: `${await model.start()}/v1` })
   const browser = await chromium.launch({ executablePath: findProgram('chromium') })
-  const [page, { url }] = [await browser.newPage(), await new Host().linkToApp({ port: 0 })]
+  const [page, { url }] = [await browser.newPage({ bypassCSP: true }), await new Host().linkToApp({ port: 0 })]
   await page.goto(url)
   await page.getByRole('heading', { name: 'Ghosts', exact: true }).waitFor()
   const replies = `document.querySelectorAll('.aside').length`
