@@ -7,8 +7,12 @@ const TARGETS = ['vm', 'namespace', 'namespace-single']
 /** `npm test` must fit 25 minutes on two cores under emulation. `npm run test:all` need not. */
 const isAll = process.env.npm_lifecycle_event === 'test:all'
 
-/** The parts of it in which a guest with one user id differs from one with many. */
-const ABOUT_IDS = '{commands,files,session,saving}'
+/** The parts of it that `npm test` runs on each: all on one, and on the others those in which they differ most from that. */
+const PARTS: Record<string, string> = {
+  vm: '{code,commands,egress,files,lifecycle,ports,saving,session}',
+  namespace: '*',
+  'namespace-single': '{commands,files,session}',
+}
 
 const E2B = ['test/e2b/*.test.ts']
 
@@ -29,7 +33,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: target,
-          include: [`test/contract/${isAll || target !== 'namespace-single' ? '*' : ABOUT_IDS}.test.ts`],
+          include: [`test/contract/${isAll ? '*' : PARTS[target]}.test.ts`],
           provide: { target },
           globalSetup: target === 'vm' ? [] : ['test/support/unprivileged.ts'],
         },

@@ -1,6 +1,6 @@
 // Commands, terminals and cells, through E2B's own clients.
 import { expect, test } from 'vitest'
-import { create, e2b, failure, home, interpreter, isNewer, PATIENT, serve, sh } from '../support/e2b.js'
+import { create, e2b, failure, home, interpreter, isNewer, PATIENT, SLOW_ON_VM, serve, sh } from '../support/e2b.js'
 import { succeeds } from '../support/hutch.js'
 import { SLOW } from '../support/slow.js'
 
@@ -119,7 +119,7 @@ if (isNewer) {
   })
 }
 
-test('contexts are made, listed, restarted and removed, in each language', async () => {
+test('contexts are made, listed, restarted and removed, in each language', SLOW_ON_VM, async () => {
   const context = await sandbox.createCodeContext({ language: 'typescript', cwd: '/tmp' })
   const run = (code: string) => sandbox.runCode(code, { context })
   await run('const n: number = await Promise.resolve(2)')

@@ -38,7 +38,7 @@ async function startServer(sandbox): Promise<string> {
   return sandbox.getHost(3000)
 }
 
-test('nothing is reached until the owner allows it, and a program can only narrow that', async () => {
+test('nothing is reached until the owner allows it, and a program can only narrow that', SLOW_ON_VM, async () => {
   const sandbox = await create({ network: { allowOut: ['a.site.test'] } })
   expect([await statusOf(sandbox, 'a.site.test'), web.requests]).toEqual([expect.not.stringMatching('200'), []])
 
@@ -59,7 +59,7 @@ test('nothing is reached until the owner allows it, and a program can only narro
   expect(JSON.stringify(await sandbox.getInfo()) + (await sh(sandbox, 'env'))).not.toMatch('planted-value')
 })
 
-test('getHost works over HTTPS behind a proxy, and a private port needs its token', async () => {
+test('getHost works over HTTPS behind a proxy, and a private port needs its token', SLOW_ON_VM, async () => {
   const sandbox = await create({ network: { allowPublicTraffic: false, maskRequestHost: `inside:\${PORT}` } })
   const host = await startServer(sandbox)
   expect(host).toBe(`3000-${sandbox.sandboxId}.site.test:${frontPort}`)

@@ -7,7 +7,10 @@ import { busyboxLayer, imageOf, LOGIN, startRegistry, tarOf } from '../support/i
 await serve()
 const { Template, waitForPort } = e2b
 
-test('a template is built from steps and files, and starts with its server running', { timeout: 600_000 }, async () => {
+test('a template is built from steps and files, and starts with its server running', {
+  ...SLOW_ON_VM,
+  timeout: 600_000,
+}, async () => {
   const fileContextPath = folderWith({ 'site/index.html': 'Hello', 'site/deep/x': '', 'a.txt': 'A', 'b.txt': 'B' })
   const template = Template({ fileContextPath })
     .fromBaseImage()

@@ -79,15 +79,11 @@ async function setUpSandboxes(): Promise<string> {
   return sandbox.id
 }
 
-const [mail, session, sandbox] = await Promise.all([setUpGhosts(), setUpSessions(), setUpSandboxes()])
-await succeeds(home.cli(['mcp', 'add', 'files', '--', 'files-server', '--read-only']))
-await succeeds(home.cli(['creds', 'set', 'GITHUB_TOKEN', '--store', 'file'], { stdin: 'planted-token' }))
-
 const click = (name: string | RegExp) => () =>
   page.getByRole('link', { name }).or(page.getByRole('button', { name })).first().click()
 
 /** Each with a text that shows that it has loaded, and perhaps a step that leads there from its address. */
-const VIEWS = {
+const viewsOf = (mail: string, session: string, sandbox: string) => ({
   ghosts: ['/ghosts', 'killed'],
   spawn: ['/ghosts', 'Who it is', click('Spawn a ghost')],
   chat: ['/ghosts/researcher', 'From a schedule'],
@@ -123,20 +119,25 @@ const VIEWS = {
   more: ['/more', 'More'],
   missing: ['/ghosts/nobody', 'There is no such ghost'],
   failure: ['/sessions/nothing', 'Try again'],
-}
+})
 
-await go(`/sandboxes/${sandbox}/terminal`)
-await button('Open a terminal').click()
-await page.locator('.xterm-rows', { hasText: '$' }).waitFor()
-await page.keyboard.type('ls -l --color\n')
+const LOOKS = ['light', 'dark'].flatMap((colorScheme) => [WIDE, PHONE].map((viewport) => [colorScheme, viewport]))
 
-async function tour(...looks: [colorScheme: string, viewport: object][]): Promise<string[]> {
+test('no view has a serious flaw, in either theme or at either width', { ...SLOW, timeout: 900_000 }, async () => {
+  const [mail, session, sandbox] = await Promise.all([setUpGhosts(), setUpSessions(), setUpSandboxes()])
+  await succeeds(home.cli(['mcp', 'add', 'files', '--', 'files-server', '--read-only']))
+  await succeeds(home.cli(['creds', 'set', 'GITHUB_TOKEN', '--store', 'file'], { stdin: 'planted-token' }))
+  await go(`/sandboxes/${sandbox}/terminal`)
+  await button('Open a terminal').click()
+  await page.locator('.xterm-rows', { hasText: '$' }).waitFor()
+  await page.keyboard.type('ls -l --color\n')
+
   const flaws = []
-  for (const [name, [address, text, step]] of Object.entries(VIEWS)) {
+  for (const [name, [address, text, step]] of Object.entries(viewsOf(mail, session, sandbox))) {
     await go(address)
     await step?.()
     await page.locator('main').getByText(text).first().waitFor({ state: 'attached' })
-    for (const [colorScheme, viewport] of looks) {
+    for (const [colorScheme, viewport] of LOOKS) {
       await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(viewport)])
       const folder = process.env.HUTCH_SCREENSHOTS
       if (folder) await page.screenshot({ path: `${folder}/${name}-${colorScheme}-${viewport.width}.png` })
@@ -144,13 +145,5 @@ async function tour(...looks: [colorScheme: string, viewport: object][]): Promis
     }
     await page.setViewportSize(WIDE)
   }
-  return [...flaws, ...faults]
-}
-
-test('no view has a serious flaw, wide and light or on a phone and dark', { timeout: 600_000 }, async () => {
-  expect(await tour(['light', WIDE], ['dark', PHONE])).toEqual([])
-})
-
-test('nor wide and dark, or on a phone and light', { ...SLOW, timeout: 600_000 }, async () => {
-  expect(await tour(['dark', WIDE], ['light', PHONE])).toEqual([])
+  expect([...flaws, ...faults]).toEqual([])
 })

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest'
 import { CLI, Home, ROOT, succeeds, urlOf } from '../support/hutch.js'
 import { NEWER_NODE } from '../support/newer-node.js'
+import { SLOW } from '../support/slow.js'
 
 const home = new Home()
 home.configure('sandbox: { backend: namespace }')
@@ -29,7 +30,7 @@ test('a changed import is enough, the program ends by itself, and its key is kep
   expect(await keys()).toMatchObject([{ name: 'hutch/e2b' }])
 })
 
-test('it follows HUTCH_URL', async () => {
+test('it follows HUTCH_URL', SLOW, async () => {
   const HUTCH_URL = await urlOf(home.spawn(process.execPath, [CLI, 'serve', '--port', '0']))
   const remote = new Home({ HUTCH_URL, HUTCH_API_KEY: (await succeeds(home.cli(['keys', 'create']))).trim() })
   expect([await succeeds(run(remote)), remote.daemons]).toEqual(['42 true\n', []])
