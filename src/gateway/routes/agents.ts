@@ -1,7 +1,7 @@
 // The Agents API. Its saved agents, sessions and webhooks refer to each other, so all of one project's are on one worker.
 import { Hono } from 'hono'
 import * as z from 'zod'
-import { claim, claimant, homeOf, ofAgents } from '../claims.js'
+import { claim, claimant, homeOf, ofAgents, ofGhost } from '../claims.js'
 import type { Peer } from '../peer.js'
 import { choose } from '../placement.js'
 import { type Gateway, type Keyed, peek, sendTo, type Visit } from './visit.js'
@@ -22,9 +22,14 @@ export function agentsRoutes({ cluster, images }: Gateway): Hono<Keyed> {
     return peer
   }
 
-  /** A ghost answers on its own worker. */
+  /** A ghost answers on its own worker. One of another project's must not draw a saved agent's requests there. */
   async function ofModel(c: Visit, model = ''): Promise<Peer> {
-    return (/^[\w-]{1,40}$/.test(model.trim()) && (await homeOf(cluster, model))) || own(c)
+    const home = /^[\w-]{1,40}$/.test(model.trim()) ? await homeOf(cluster, model) : undefined
+    if (!home) return own(c)
+    const isThere = (): boolean | undefined =>
+      home.status?.ghosts.some(({ name, project }) => project === c.var.key.project && ofGhost(name) === ofGhost(model))
+    if (!isThere()) await cluster.refresh()
+    return isThere() ? home : own(c)
   }
 
   app.on(['GET', 'POST'], ['/agents', '/agents/sessions', '/webhook_endpoints'], async (c) => sendTo(c, await own(c)))

@@ -4,6 +4,7 @@ import * as z from 'zod'
 import { HutchError } from '../../protocol/errors.js'
 import { ghostNameSchema, type RemovedGhost } from '../../protocol/ghosts/ghost-api.js'
 import type { Mail } from '../../protocol/ghosts/mail-api.js'
+import { validated } from '../../server/http.js'
 import { dropOrphanedKeys } from '../chores.js'
 import { claim, homeOf, ofGhost } from '../claims.js'
 import type { Peer } from '../peer.js'
@@ -34,10 +35,10 @@ export function ghostRoutes(gateway: Gateway): Hono<Keyed> {
   const home = async (c: Visit): Promise<Peer> => (await homeOf(cluster, c.req.param('name') ?? '')) ?? cluster.any
 
   app.post('/ghosts', async (c) => {
-    const body = await peek(c, { name: ghostNameSchema, settings })
-    if (!body.name) return sendTo(c, cluster.any)
-    const template = await imageNamed(gateway, c, 'template', body.settings?.template)
-    return place(gateway, c, await claim(cluster, ofGhost(body.name), () => choose(cluster.up, { template })), template)
+    // No worker gets a spawn whose name has not been claimed.
+    const { name } = validated(z.object({ name: ghostNameSchema }), await peek(c, { name: z.unknown() }))
+    const template = await imageNamed(gateway, c, 'template', (await peek(c, { settings })).settings?.template)
+    return place(gateway, c, await claim(cluster, ofGhost(name), () => choose(cluster.up, { template })), template)
   })
 
   // These give it a new sandbox, which is to be of its template's latest version.
@@ -79,8 +80,10 @@ export function ghostRoutes(gateway: Gateway): Hono<Keyed> {
     const [reference, { as }] = [c.req.param('name'), await peek(c, { as: ghostNameSchema })]
     const peer = (await homeOf(cluster, reference)) ?? (await cluster.peerOf(reference)) ?? cluster.any
     const removed = await peer.jsonIn<RemovedGhost[]>(await accepted(await read(c, peer, '/v1/trash')))
-    const name =
-      as ?? removed.find((one) => one.id.startsWith(reference) || ofGhost(one.name) === ofGhost(reference))?.name
+    const found =
+      removed.find(({ name }) => ofGhost(name) === ofGhost(reference)) ??
+      removed.find(({ id }) => id.startsWith(reference.trim().toLowerCase()))
+    const name = found && (as ?? found.name)
     if (c.req.method === 'POST' && name && (await claim(cluster, ofGhost(name), () => peer)) !== peer)
       throw new HutchError('conflict', `The name ${name} is taken on another worker.`, 'Choose another name.')
     return sendTo(c, peer)

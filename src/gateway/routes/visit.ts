@@ -51,10 +51,11 @@ export async function peek<Shape extends z.ZodRawShape>(
     c.set('body', Buffer.concat(chunks))
   }
   try {
+    // Decoded as a worker does, which drops a byte order mark.
     return z
       .object(shape)
       .partial()
-      .parse(JSON.parse(`${c.var.body}`, (_, value) => value ?? undefined)) as never
+      .parse(JSON.parse(new TextDecoder().decode(c.var.body), (_, value) => value ?? undefined)) as never
   } catch {
     return {}
   }
