@@ -163,7 +163,10 @@ export class Cluster {
 
   /** Its disks still count, and nothing of it runs. */
   #lose(peer: Peer, why: string): void {
-    if (why !== peer.trouble) emit('notice', { message: `A worker is not used. ${inline(why)}`, worker: peer.name })
+    if (why !== peer.trouble) {
+      const message = `A worker is not used. ${inline(why)}`
+      if (!emit('notice', { message, worker: peer.name })) console.error(`${peer.name}: ${message}`)
+    }
     const idle = (status: WorkerStatus): WorkerStatus => ({
       ...status,
       projects: status.projects.map((one) => ({ ...one, inUse: { ...one.inUse, sandboxes: 0, memoryMiB: 0 } })),

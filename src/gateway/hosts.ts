@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http'
 import { PROBE_HEADER, URL_PORTS } from '../protocol/cluster-api.js'
 import { addressAt } from '../server/e2b/address.js'
-import type { Peer } from './peer.js'
+import { down, type Peer } from './peer.js'
 import { firstToKnow, type Gateway } from './routes/visit.js'
 
 export interface Destination {
@@ -40,5 +40,7 @@ export async function destinationOf(
     peer.open({ method, path: url, headers: { [PROBE_HEADER]: '1' } })
   const [peer, reply] = await firstToKnow(cluster.up, probe, 401)
   reply.resume()
+  const absent = cluster.all.find(({ isUp }) => !isUp)
+  if (reply.statusCode === 401 && absent) throw down(absent.name)
   return { peer }
 }

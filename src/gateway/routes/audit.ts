@@ -1,4 +1,5 @@
 // The audit logs of all workers, by time.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Hono } from 'hono'
 import { type AuditEntry, auditFilterSchema } from '../../protocol/audit-api.js'
 import { HutchError } from '../../protocol/errors.js'
@@ -6,7 +7,11 @@ import { validated } from '../../server/http.js'
 import { stream } from '../../server/streams.js'
 import { down, type Peer } from '../peer.js'
 import { linesIn } from './events.js'
-import { accepted, type Gateway, gather, type Keyed, read, type Visit } from './visit.js'
+import { accepted, type Gateway, gather, type Keyed, Refusal, read, type Visit } from './visit.js'
+
+const LOOK_MS = 500
+
+const KEY_ENDED = new HutchError('unauthorized', 'The key has expired, or has been revoked.', 'Use another.')
 
 type Entries = AsyncGenerator<AuditEntry, void>
 
@@ -35,7 +40,7 @@ export function auditRoutes(gateway: Gateway): Hono<Keyed> {
       return { peer, entries, head: (await entries.next()).value, seq: 0 }
     })
 
-    return stream<AuditEntry>(c as never, async ({ begin, send }) => {
+    return stream<AuditEntry>(c as never, async ({ begin, send, signal }) => {
       begin()
       const kept: AuditEntry[] = []
       for (;;) {
@@ -49,15 +54,29 @@ export function auditRoutes(gateway: Gateway): Hono<Keyed> {
       for (const entry of kept.slice(Math.max(0, kept.length - (last ?? 0)))) await send(entry)
       if (!follow) return
       const { last: __, ...filter } = query
-      const tails = sources.map(async ({ peer, seq }) => {
-        for await (const entry of entriesOf(c, peer, {
-          ...filter,
-          follow: 'true',
-          ...(seq ? { after: `${seq}` } : { since }),
-        }))
-          await send(entry)
-      })
-      await Promise.all(tails)
+      const places = new Map(sources.map(({ peer, seq }) => [peer, seq]))
+      const following = new Set<Peer>()
+      let refusal: unknown
+      async function tail(peer: Peer): Promise<void> {
+        following.add(peer)
+        const seq = places.get(peer)
+        try {
+          const from = seq ? { after: `${seq}` } : { since }
+          for await (const entry of entriesOf(c, peer, { ...filter, follow: 'true', ...from })) {
+            places.set(peer, entry.seq)
+            await send(entry)
+          }
+        } catch (error) {
+          if (error instanceof Refusal && error.status === 401) refusal = KEY_ENDED
+        }
+        following.delete(peer)
+      }
+      // A worker that comes back is followed from where it was left, and a new one from the start of this request.
+      while (!signal.aborted) {
+        if (refusal) throw refusal
+        for (const peer of gateway.cluster.up) if (!following.has(peer)) void tail(peer)
+        await sleep(LOOK_MS)
+      }
     })
   })
 }

@@ -104,7 +104,8 @@ export async function gather<Part>(
   const refusal = failures.find((reason) => reason instanceof Refusal && reason.status !== 503)
   if (refusal || failures.length === peers.length) throw refusal ?? failures[0]
   const missing = cluster.all.filter((peer) => outcomes[peers.indexOf(peer)]?.status !== 'fulfilled')
-  if (missing.length > 0) c.header('x-hutch-missing', missing.map(({ name }) => name).join(', '))
+  // On the response itself, which a stream writes to directly.
+  if (missing.length > 0 && !c.env.outgoing.headersSent) c.env.outgoing.setHeader('x-hutch-missing', missing.map(({ name }) => name).join(', '))
   return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []))
 }
 

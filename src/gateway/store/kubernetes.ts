@@ -36,14 +36,13 @@ export class KubernetesStore implements Store {
     this.#api = config.makeApiClient(CoreV1Api)
   }
 
-  async workers(): Promise<Map<string, string>> {
+  async workers(): ReturnType<Store['workers']> {
     const pods = await this.#ask(this.#api.listNamespacedPod({ namespace: this.#namespace, labelSelector: WORKERS }))
-    const entries = (pods?.items ?? []).flatMap(({ metadata, spec, status }): [string, string][] => {
+    const entries = (pods?.items ?? []).flatMap(({ metadata, spec, status }): [string, string | undefined][] => {
       const port = spec?.containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === 'api')?.containerPort
       const address = status?.podIP?.includes(':') ? `[${status.podIP}]` : status?.podIP
-      return metadata?.name && address && port && status?.phase === 'Running'
-        ? [[metadata.name, `http://${address}:${port}`]]
-        : []
+      const url = address && port && status?.phase === 'Running' ? `http://${address}:${port}` : undefined
+      return metadata?.name ? [[metadata.name, url]] : []
     })
     return new Map(entries)
   }

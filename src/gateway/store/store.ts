@@ -23,8 +23,8 @@ export interface Stored<K extends Kind> {
 export type AnyStored = { [K in Kind]: Stored<K> }[Kind]
 
 export interface Store {
-  /** The URL of each worker that has an address, by its name. */
-  workers(): Promise<Map<string, string>>
+  /** The URL of each worker by its name, or nothing while its pod does not run. */
+  workers(): Promise<Map<string, string | undefined>>
   /** `version` grows with each write to any. */
   list(kinds: Kind[]): Promise<{ version: number; items: AnyStored[] }>
   get<K extends Kind>(kind: K, name: string): Promise<Stored<K> | undefined>
