@@ -16,7 +16,7 @@ export async function doChores(cluster: Cluster, images: Images, signal: AbortSi
       carryMail(cluster),
       images.record(),
       dropOrphanedKeys(cluster),
-      round % ROUNDS_TO_A_SWEEP === 0 && sweepClaims(cluster),
+      round % ROUNDS_TO_A_SWEEP === 0 && sweepClaims(cluster).then(() => images.sweep()),
     ]
     for (const outcome of await Promise.allSettled(chores)) if (outcome.status === 'rejected') reported(outcome.reason)
     await sleep(ROUND_MS, undefined, { signal }).catch(() => {})

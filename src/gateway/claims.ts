@@ -9,6 +9,7 @@ const GRACE_MS = 60 * 60_000
 
 export const ofGhost = (name: string): string => `ghost/${name.trim().toLowerCase()}`
 export const ofAgents = (project: string): string => `agents/${project}`
+export const ofBuild = (project: string, template: string): string => `build/${project}/${template}`
 
 async function peerAt(cluster: Cluster, worker: string): Promise<Peer> {
   return (await cluster.peerOf(worker)) ?? Promise.reject(down(`number ${Number.parseInt(worker, 16)}`))
@@ -29,6 +30,11 @@ export async function claim(cluster: Cluster, name: string, choose: () => Peer):
   return peerAt(cluster, made?.worker ?? '')
 }
 
+/** In place of any claim that there is. */
+export async function reclaim(cluster: Cluster, name: string, { prefix }: Peer): Promise<void> {
+  await update(cluster.store, 'claim', name, () => ({ name, worker: prefix, claimedAt: Date.now() }))
+}
+
 /** The worker of a ghost that lives or is in the trash, if there is one. */
 export async function homeOf(cluster: Cluster, name: string): Promise<Peer | undefined> {
   const isThere = ({ status }: Peer): boolean =>
@@ -38,8 +44,9 @@ export async function homeOf(cluster: Cluster, name: string): Promise<Peer | und
 
 export async function sweepClaims(cluster: Cluster): Promise<void> {
   for (const one of (await cluster.store.list(['claim'])).items) {
-    if (one.kind !== 'claim' || !one.name.startsWith(ofGhost('')) || Date.now() - one.value.claimedAt < GRACE_MS)
-      continue
+    if (one.kind !== 'claim' || Date.now() - one.value.claimedAt < GRACE_MS) continue
+    if (one.name.startsWith('build/')) await cluster.store.remove(one)
+    if (!one.name.startsWith(ofGhost(''))) continue
     const status = cluster.up.find(({ prefix }) => prefix === one.value.worker)?.status
     const names = status && [...status.ghosts.map(({ name }) => name), ...status.removedGhosts]
     if (names && !names.map(ofGhost).includes(one.name)) await cluster.store.remove(one)

@@ -6,6 +6,9 @@ import { update } from './store/store.js'
 
 type Name = Omit<NamedImage, 'madeAt'>
 
+/** Longer than a copy that was under way at a removal takes to arrive. */
+const REMEMBERED_MS = 60 * 60_000
+
 const keyOf = ({ kind, project, name }: Name): string => `${kind}/${project}/${name}`
 
 export const has = ({ status }: Peer, image: NamedImage): boolean =>
@@ -58,6 +61,18 @@ export class Images {
     await this.cluster.refresh()
   }
 
+  /** A removal is forgotten once every worker has been seen to be without it. */
+  async sweep(): Promise<void> {
+    const { all, store } = this.cluster
+    // A gap in the numbers is a worker whose pod this gateway has never seen.
+    if (all.length === 0 || !all.every(({ isUp, prefix }, at) => isUp && Number.parseInt(prefix, 16) === at)) return
+    const held = new Set(all.flatMap(({ status }) => status?.images.map(keyOf) ?? []))
+    for (const one of this.cluster.objects('image')) {
+      const { isRemoved, writtenAt = 0 } = one.value
+      if (isRemoved && Date.now() - writtenAt > REMEMBERED_MS && !held.has(one.name)) await store.remove(one)
+    }
+  }
+
   /** It goes on if its caller leaves, and the next finds it done. */
   bring(template: NamedImage, to: Peer): Promise<void> {
     if (has(to, template)) return Promise.resolve()
@@ -82,7 +97,7 @@ export class Images {
   async #write(image: NamedImage, isRemoved: boolean): Promise<void> {
     const isNews = (madeAt = 0): boolean => image.madeAt > madeAt || (isRemoved && image.madeAt === madeAt)
     await update(this.cluster.store, 'image', keyOf(image), (old) =>
-      isNews(old?.madeAt) ? { ...image, isRemoved } : undefined,
+      isNews(old?.madeAt) ? { ...image, isRemoved, writtenAt: Date.now() } : undefined,
     )
   }
 }

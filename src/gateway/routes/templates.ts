@@ -1,13 +1,15 @@
 // Templates and snapshots, in Hutch's API and in E2B's.
 import { Hono } from 'hono'
+import * as z from 'zod'
 import type { NamedImage } from '../../protocol/cluster-api.js'
 import type { TemplateInfo } from '../../protocol/template-api.js'
-import { ownNameOf } from '../../server/e2b/names.js'
+import { ownNameOf, parseReference, referenceTo } from '../../server/e2b/names.js'
+import { claimant, ofBuild, reclaim } from '../claims.js'
 import { has } from '../images.js'
 import type { Peer } from '../peer.js'
 import { builderAmong } from '../placement.js'
 import { distinct, listsOf } from './lists.js'
-import { ask, type Gateway, give, type Keyed, sendTo, type Visit } from './visit.js'
+import { ask, type Gateway, give, type Keyed, peek, sendTo, type Visit } from './visit.js'
 import { imageNamed } from './work.js'
 
 export function templateRoutes(gateway: Gateway): Hono<Keyed> {
@@ -17,9 +19,31 @@ export function templateRoutes(gateway: Gateway): Hono<Keyed> {
   const templatesOf = (c: Visit): NamedImage[] =>
     images.latest(c.var.key.project).filter(({ kind }) => kind === 'template')
 
-  async function builder(c: Visit): Promise<Peer> {
+  /** The worker for these of the project's templates, once it has the latest of each. */
+  async function workerFor(c: Visit, isNeeded: (template: NamedImage) => boolean): Promise<Peer> {
     await cluster.refresh()
-    return builderAmong(cluster.up, templatesOf(c), c.var.key.project)
+    const needed = templatesOf(c).filter(isNeeded)
+    const peer = builderAmong(cluster.up, needed, c.var.key.project)
+    for (const template of needed) await images.bring(template, peer)
+    return peer
+  }
+
+  /** A build may be from any of them. */
+  const builder = (c: Visit): Promise<Peer> => workerFor(c, () => true)
+
+  /** For a template as E2B names it, with all of its tags. */
+  function workerWith(c: Visit, text = ''): Promise<Peer> {
+    const { name } = parseReference(text)
+    return workerFor(c, (one) => one.name === name || referenceTo(one.name).name === name)
+  }
+
+  /** One request can remove several tags, so the worker decides which, and the others follow. */
+  async function removeOn(c: Visit, peer: Peer): Promise<Response> {
+    const before = images.latest(c.var.key.project).filter((image) => has(peer, image))
+    const reply = await ask(c, peer)
+    await cluster.refresh()
+    for (const image of before) if (!has(peer, image)) await images.remove(image)
+    return give(c, reply)
   }
 
   app.get('/v1/templates', async (c) => {
@@ -32,11 +56,20 @@ export function templateRoutes(gateway: Gateway): Hono<Keyed> {
     )
   })
 
-  app.on('POST', ['/v1/templates', '/v3/templates'], async (c) => {
-    const peer = await builder(c)
-    for (const template of templatesOf(c)) await images.bring(template, peer)
-    return sendTo(c, peer)
+  app.post('/v1/templates', async (c) => sendTo(c, await builder(c)))
+
+  // The requests for a build's files do not name the build, and another worker may be the best by then.
+  app.post('/v3/templates', async (c) => {
+    const [{ name, alias = '' }, peer] = [await peek(c, { name: z.string(), alias: z.string() }), await builder(c)]
+    const reply = await ask(c, peer)
+    if (reply.statusCode === 202)
+      await reclaim(cluster, ofBuild(c.var.key.project, parseReference(name ?? alias).name), peer)
+    return give(c, reply)
   })
+
+  app.get('/templates/:name/files/:hash', async (c) =>
+    sendTo(c, (await claimant(cluster, ofBuild(c.var.key.project, c.req.param('name')))) ?? cluster.any),
+  )
 
   app.all('/v1/:kind{templates|snapshots}/:name/*', async (c) => {
     const image = await imageNamed(
@@ -46,7 +79,7 @@ export function templateRoutes(gateway: Gateway): Hono<Keyed> {
       c.req.param('name'),
     )
     if (!image) return sendTo(c, cluster.any)
-    if (c.req.method !== 'DELETE') return sendTo(c, images.holderOf(image))
+    if (c.req.method !== 'DELETE' || c.req.path.split('/').length > 4) return sendTo(c, images.holderOf(image))
     await images.remove(image)
     return c.body(null, 204)
   })
@@ -55,18 +88,17 @@ export function templateRoutes(gateway: Gateway): Hono<Keyed> {
     sendTo(c, (await cluster.peerOf(c.req.param('id'))) ?? cluster.any),
   )
 
-  // One such request can remove several tags, so the worker decides which, and the others follow.
+  app.post('/templates/tags', async (c) => sendTo(c, await workerWith(c, (await peek(c, { target: z.string() })).target)))
+  app.delete('/templates/tags', async (c) => removeOn(c, await workerWith(c, (await peek(c, { name: z.string() })).name)))
+
   app.delete('/templates/:name', async (c) => {
     const snapshot = await imageNamed(gateway, c, 'snapshot', ownNameOf(c.req.param('name')))
-    const peer = snapshot ? images.holderOf(snapshot) : await builder(c)
-    const before = images.latest(c.var.key.project).filter((image) => has(peer, image))
-    const reply = await ask(c, peer)
-    await cluster.refresh()
-    for (const image of before) if (!has(peer, image)) await images.remove(image)
-    return give(c, reply)
+    return removeOn(c, snapshot ? images.holderOf(snapshot) : await workerWith(c, c.req.param('name')))
   })
 
-  app.all('/templates/*', async (c) => sendTo(c, await builder(c)))
+  app.on('GET', ['/templates/aliases/:name', '/templates/:name/tags'], async (c) =>
+    sendTo(c, await workerWith(c, c.req.param('name'))),
+  )
 
   return app
 }

@@ -5,8 +5,8 @@ import type { Quotas } from '../../protocol/project-api.js'
 export interface Objects {
   key: ClusterKey
   project: { name: string; quotas: Quotas }
-  image: NamedImage & { isRemoved: boolean }
-  /** The one worker on which a ghost of this name may be, or a project's Agents API. */
+  image: NamedImage & { isRemoved: boolean; writtenAt?: number }
+  /** The one worker on which a ghost of this name may be, a project's Agents API, or the files of an E2B build. */
   claim: { name: string; worker: string; claimedAt: number }
 }
 

@@ -1,4 +1,5 @@
 // What a gateway asks of a worker. It is no part of the public API.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import { Hono } from 'hono'
 import * as z from 'zod'
@@ -69,9 +70,12 @@ export function workerRoutes(core: Core, worker: Worker, secret: string): Hono<E
       z.object({ 'x-hutch-version': z.string(), 'x-hutch-made-at': z.iso.datetime() }),
       c.req.header(),
     )
-    const key = `${project}/${name}`
-    if (worker.arriving.has(key))
-      throw new HutchError('busy', `The template ${name} is being copied to its worker.`, 'Try again shortly.')
+    const [key, madeAt] = [`${project}/${name}`, Date.parse(stamp['x-hutch-made-at'])]
+    const signal = clientSignal(c)
+    // Another gateway may be bringing the same one, or have brought a later one.
+    while (worker.arriving.has(key)) await sleep(100, undefined, { signal })
+    const held = catalogue.lookUp(name, project)?.root
+    if (held instanceof Sandbox && held.record.createdAt >= madeAt) return c.body(null, 204)
     worker.arriving.add(key)
     try {
       const dockerfile = { name: 'The copy', text: 'FROM oci-archive:image.tar' }
@@ -79,12 +83,12 @@ export function workerRoutes(core: Core, worker: Worker, secret: string): Hono<E
         { type: 'build', dockerfile, name, fallbackName: name, isImport: true },
         asFolder(c.env.incoming),
       )
-      await builder.build(order, { ...c.env.door, project }, { signal: clientSignal(c), onProgress() {} })
+      await builder.build(order, { ...c.env.door, project }, { signal, onProgress() {} })
       const { root } = catalogue.find(name, project)
       if (root instanceof Sandbox)
         root.stored.update({
           templateVersion: stamp['x-hutch-version'],
-          createdAt: Date.parse(stamp['x-hutch-made-at']),
+          createdAt: madeAt,
         })
     } finally {
       worker.arriving.delete(key)

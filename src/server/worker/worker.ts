@@ -53,6 +53,8 @@ export class Worker {
           kind === record.role && project === record.project && name === record.name && record.createdAt <= madeAt,
       )
     for (const disk of this.#images.filter(isObsolete)) {
+      // Another gateway's call, or a build, may have taken it away meanwhile.
+      if (!this.#images.includes(disk)) continue
       const { role, name = '', project } = disk.record
       await (role === 'template' ? core.catalogue.remove(name, project) : core.sandboxes.registry.retire(disk))
     }
