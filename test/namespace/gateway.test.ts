@@ -102,6 +102,11 @@ test("a ghost's name is taken on all, mail crosses, and one stream has the news 
   expect((await Ghost.list(team)).map(({ sessionId: id }) => workerOf({ id })).sort()).toEqual([0, 1])
   const spawns = await Promise.allSettled([Ghost.spawn('Ada', team), Ghost.spawn('bea', team)])
   expect(spawns.map(({ reason }) => reason.code)).toEqual(['conflict', 'conflict'])
+  const headers = { authorization: `Bearer ${team.apiKey}`, 'content-type': 'application/json' }
+  for (const name of ['ada', 'bea']) {
+    const marked = await fetch(`${url}/v1/ghosts`, { method: 'POST', headers, body: `\uFEFF{"name":"${name}"}` })
+    expect(await marked.text()).toContain('"conflict"')
+  }
 
   const [heard, stop] = [[], new AbortController()]
   const listening = (async () => {
@@ -137,6 +142,8 @@ test("a ghost's name is taken on all, mail crosses, and one stream has the news 
 
 test('while a worker is down its things say so and the other works, and then it has lost nothing', async () => {
   const [, worker] = workers
+  const followed = audit({ url, apiKey: team.apiKey, kind: 'model', last: 1, follow: true })
+  await followed.next()
   worker.run.child.kill('SIGTERM')
   await worker.run.done
   const failure = await second.commands.run('true').catch((error) => error)
@@ -145,6 +152,10 @@ test('while a worker is down its things say so and the other works, and then it 
   expect([await sh(third, 'echo on'), await idsOf()]).toEqual(['on', [third.id, first.id]])
   await expect(Ghost.spawn('bea', team)).rejects.toMatchObject({ code: 'daemon_unavailable' })
   await talk(ada, provider.script(use('mail__send', { to: ['bea'], subject: 'Later', body: 'Kept' }), DONE))
+  expect((await followed.next()).value).toMatchObject({ kind: 'model' })
+  await followed.return()
+  const log = await fetch(`${url}/v1/audit?last=0`, { headers: { authorization: `Bearer ${team.apiKey}` } })
+  expect(log.headers.get('x-hutch-missing')).toBe('worker-1')
 
   await worker.start()
   expect(await second.files.read('a')).toBe('on the second')

@@ -88,8 +88,12 @@ export function templateRoutes(gateway: Gateway): Hono<Keyed> {
     sendTo(c, (await cluster.peerOf(c.req.param('id'))) ?? cluster.any),
   )
 
-  app.post('/templates/tags', async (c) => sendTo(c, await workerWith(c, (await peek(c, { target: z.string() })).target)))
-  app.delete('/templates/tags', async (c) => removeOn(c, await workerWith(c, (await peek(c, { name: z.string() })).name)))
+  app.post('/templates/tags', async (c) =>
+    sendTo(c, await workerWith(c, (await peek(c, { target: z.string() })).target)),
+  )
+  app.delete('/templates/tags', async (c) =>
+    removeOn(c, await workerWith(c, (await peek(c, { name: z.string() })).name)),
+  )
 
   app.delete('/templates/:name', async (c) => {
     const snapshot = await imageNamed(gateway, c, 'snapshot', ownNameOf(c.req.param('name')))

@@ -105,7 +105,8 @@ export async function gather<Part>(
   if (refusal || failures.length === peers.length) throw refusal ?? failures[0]
   const missing = cluster.all.filter((peer) => outcomes[peers.indexOf(peer)]?.status !== 'fulfilled')
   // On the response itself, which a stream writes to directly.
-  if (missing.length > 0 && !c.env.outgoing.headersSent) c.env.outgoing.setHeader('x-hutch-missing', missing.map(({ name }) => name).join(', '))
+  if (missing.length > 0 && !c.env.outgoing.headersSent)
+    c.env.outgoing.setHeader('x-hutch-missing', missing.map(({ name }) => name).join(', '))
   return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []))
 }
 
