@@ -61,7 +61,7 @@ export function auditRoutes(gateway: Gateway): Hono<Keyed> {
         following.add(peer)
         const seq = places.get(peer)
         try {
-          const from = seq ? { after: `${seq}` } : { since }
+          const from: Record<string, string> = seq ? { after: `${seq}` } : { since }
           for await (const entry of entriesOf(c, peer, { ...filter, follow: 'true', ...from })) {
             places.set(peer, entry.seq)
             await send(entry)
