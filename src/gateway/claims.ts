@@ -1,11 +1,14 @@
 // A claim ties a name to one worker, which then keeps that name unique as any daemon does. So a claim that was left
 // behind by a failure is no obstacle: whoever wants the name next is sent to the same worker.
+import { HutchError } from '../protocol/errors.js'
 import type { Cluster } from './cluster.js'
 import { down, type Peer } from './peer.js'
 import { update } from './store/store.js'
 
 /** Longer than any spawn takes to be known to its worker's status. */
 const GRACE_MS = 60 * 60_000
+
+const MAX_UNUSED = 200
 
 export const ofGhost = (name: string): string => `ghost/${name.trim().toLowerCase()}`
 export const ofAgents = (project: string): string => `agents/${project}`
@@ -40,6 +43,25 @@ export async function homeOf(cluster: Cluster, name: string): Promise<Peer | und
   const isThere = ({ status }: Peer): boolean =>
     status?.ghosts.some((one) => ofGhost(one.name) === ofGhost(name)) ?? false
   return cluster.up.find(isThere) ?? claimant(cluster, ofGhost(name))
+}
+
+/** Keeps a project from filling Kubernetes with claims that no ghost has come of. */
+export class Attempts {
+  /** By project, when each name was claimed. */
+  readonly #claimed = new Map<string, Map<string, number>>()
+
+  constructor(private readonly cluster: Cluster) {}
+
+  admit(project: string, name: string): void {
+    const living = new Set(this.cluster.all.flatMap(({ status }) => status?.ghosts.map((one) => one.name) ?? []))
+    const isUnused = ([other, time]: [string, number]): boolean => !living.has(other) && Date.now() - time < GRACE_MS
+    const unused = new Map([...(this.#claimed.get(project) ?? [])].filter(isUnused))
+    if (unused.size >= MAX_UNUSED && !unused.has(name)) {
+      const message = `${MAX_UNUSED} of the ghosts that this project has asked for within an hour do not exist.`
+      throw new HutchError('rate_limited', message, 'Use one of those names, or wait.')
+    }
+    this.#claimed.set(project, unused.set(name, Date.now()))
+  }
 }
 
 export async function sweepClaims(cluster: Cluster): Promise<void> {

@@ -16,6 +16,7 @@ import {
   onBehalfOf,
 } from './endpoint.js'
 import { Messages } from './messages.js'
+import { toStderr } from './progress.js'
 
 export type Chunks = Iterable<Uint8Array | string> | AsyncIterable<Uint8Array | string>
 
@@ -133,6 +134,8 @@ export class Client {
     }
     const response = (await attempt()) ?? (await attempt())
     if (!response) throw new HutchError('daemon_unavailable', 'The daemon is not running.', 'Run the command again.')
+    const { 'x-hutch-missing': missing } = response.headers
+    if (missing) toStderr({ level: 'notice', text: `What is on ${missing} is left out, since that is down.` })
     if ((response.statusCode ?? 500) < 300) return response
     const body = await text(response).catch(() => Promise.reject(lost(options.signal)))
     if (!body)

@@ -6,9 +6,8 @@ import { ghostNameSchema, type RemovedGhost } from '../../protocol/ghosts/ghost-
 import type { Mail } from '../../protocol/ghosts/mail-api.js'
 import { validated } from '../../server/http.js'
 import { dropOrphanedKeys } from '../chores.js'
-import { claim, homeOf, ofGhost } from '../claims.js'
+import { Attempts, claim, homeOf, ofGhost } from '../claims.js'
 import type { Peer } from '../peer.js'
-import { choose } from '../placement.js'
 import { peerFor } from './by-id.js'
 import { distinct } from './lists.js'
 import {
@@ -24,7 +23,7 @@ import {
   sendTo,
   type Visit,
 } from './visit.js'
-import { imageNamed, place } from './work.js'
+import { imageNamed, place, placeFor } from './work.js'
 
 const settings = z.object({ template: z.string().optional() })
 
@@ -32,13 +31,15 @@ export function ghostRoutes(gateway: Gateway): Hono<Keyed> {
   const { cluster, images } = gateway
   const app = new Hono<Keyed>().basePath('/v1')
 
+  const attempts = new Attempts(cluster)
   const home = async (c: Visit): Promise<Peer> => (await homeOf(cluster, c.req.param('name') ?? '')) ?? cluster.any
 
   app.post('/ghosts', async (c) => {
     // No worker gets a spawn whose name has not been claimed.
     const { name } = validated(z.object({ name: ghostNameSchema }), await peek(c, { name: z.unknown() }))
     const template = await imageNamed(gateway, c, 'template', (await peek(c, { settings })).settings?.template)
-    return place(gateway, c, await claim(cluster, ofGhost(name), () => choose(cluster.up, { template })), template)
+    attempts.admit(c.var.key.project, name)
+    return place(gateway, c, await claim(cluster, ofGhost(name), () => placeFor(gateway, template)), template)
   })
 
   // These give it a new sandbox, which is to be of its template's latest version.
@@ -84,6 +85,7 @@ export function ghostRoutes(gateway: Gateway): Hono<Keyed> {
       removed.find(({ name }) => ofGhost(name) === ofGhost(reference)) ??
       removed.find(({ id }) => id.startsWith(reference.trim().toLowerCase()))
     const name = found && (as ?? found.name)
+    if (c.req.method === 'POST' && name) attempts.admit(c.var.key.project, name)
     if (c.req.method === 'POST' && name && (await claim(cluster, ofGhost(name), () => peer)) !== peer)
       throw new HutchError('conflict', `The name ${name} is taken on another worker.`, 'Choose another name.')
     return sendTo(c, peer)

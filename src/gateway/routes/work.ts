@@ -7,6 +7,8 @@ import type { NamedImage } from '../../protocol/cluster-api.js'
 import { errnoOf } from '../../protocol/errors.js'
 import { OneAtATime } from '../../protocol/one-at-a-time.js'
 import { ownNameOf } from '../../server/e2b/names.js'
+import { emit } from '../../store/signals.js'
+import { has } from '../images.js'
 import type { Peer } from '../peer.js'
 import { choose } from '../placement.js'
 import { type Gateway, type Keyed, peek, sendTo, type Visit } from './visit.js'
@@ -25,6 +27,15 @@ export async function imageNamed(
   name: string | undefined,
 ): Promise<NamedImage | undefined> {
   return name === undefined || name === 'base' ? undefined : images.find({ kind, project: c.var.key.project, name })
+}
+
+/** A copy can take minutes. So while the best worker gets one, another that has the template and room takes the work. */
+export function placeFor({ cluster, images }: Gateway, template?: NamedImage, idempotencyKey?: string): Peer {
+  const best = choose(cluster.up, { template, idempotencyKey })
+  const ready = cluster.up.filter((peer) => template && has(peer, template) && peer.status?.hasRoom)
+  if (!template || ready.length === 0 || ready.includes(best)) return best
+  images.bring(template, best).catch(({ message }) => emit('notice', { message, worker: best.name }))
+  return choose(ready, { idempotencyKey })
 }
 
 /** Counts the work against the worker until its own status does. */
@@ -70,14 +81,14 @@ export const TAKES_QUOTA =
   /^(\/v[12])?\/(sandboxes|sessions|ghosts)(\/[^/]+\/(connect|resume|forks?|snapshots|holds|wake))?$/
 
 export function workRoutes(gateway: Gateway): Hono<Keyed> {
-  const { cluster, images } = gateway
+  const { images } = gateway
   const app = new Hono<Keyed>()
 
   function start(c: Visit, image: NamedImage | undefined): Promise<Response> {
     if (image?.kind === 'snapshot') return place(gateway, c, images.holderOf(image))
-    const wish = { template: image, idempotencyKey: c.req.header('idempotency-key') }
+    const peer = placeFor(gateway, image, c.req.header('idempotency-key'))
     // One that has refused the connection has been sent nothing, and is no longer among those that are up.
-    return place(gateway, c, choose(cluster.up, wish), image).catch((error) =>
+    return place(gateway, c, peer, image).catch((error) =>
       errnoOf(error.cause) === 'ECONNREFUSED' ? start(c, image) : Promise.reject(error),
     )
   }
