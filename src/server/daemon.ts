@@ -17,6 +17,7 @@ import { logAsJson } from './observe/log.js'
 import { measureDaemon } from './observe/metrics.js'
 import { openMonitor, type Prometheus } from './observe/monitor.js'
 import { Reception } from './reception.js'
+import { memorySparer } from './spare-memory.js'
 import { AppDoor } from './web/app-door.js'
 import { workerRoutes } from './worker/routes.js'
 import { takeName, Worker } from './worker/worker.js'
@@ -72,6 +73,10 @@ export async function runDaemon(entry: string, serving?: ServeOptions): Promise<
     setInterval(() => core.access.expire(), TICK_MS),
     setInterval(async () => core.feed.trim(core.config().events.maxEntries), USAGE_MS),
     setInterval(() => core.capacity.settle(), USAGE_MS),
+    setInterval(
+      memorySparer(() => core.capacity.inUse().sandboxes === 0 && !isAtWork()),
+      USAGE_MS,
+    ),
     setInterval(async () => enforceRetention(core.sandboxes.registry, core.config().saved), USAGE_MS),
     setInterval(async () => core.broker.audit.trim(core.config().audit), USAGE_MS),
     // Going offline ends what is under way too.
