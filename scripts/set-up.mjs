@@ -71,7 +71,7 @@ async function finishSqlite(works) {
     await install(['g++', 'make', 'python3'].filter((program) => spawnSync(program, ['--version']).error))
     step('Compiling SQLite', 'npm', ...REBUILD)
   }
-  writeFileSync(SQLITE_STAMP, '')
+  if (!existsSync(SQLITE_STAMP)) writeFileSync(SQLITE_STAMP, '')
 }
 
 /** @param {string} message @returns {never} */

@@ -1,8 +1,7 @@
 // `npm run test:kvm`: set up, then bundle test/kvm and run its host.
-import { existsSync, rmSync } from 'node:fs'
-import { pathToFileURL } from 'node:url'
+import { existsSync } from 'node:fs'
+import { runBundled } from './run-bundled.mjs'
 import { install, setUp } from './set-up.mjs'
-import { ROOT } from './stamps.mjs'
 
 /** What it takes to build and boot the emulated host: each Debian package, with a file of it. */
 const PACKAGES = {
@@ -22,16 +21,4 @@ if (process.platform !== 'linux' || process.arch !== 'x64') {
 await setUp()
 await install(Object.entries(PACKAGES).flatMap(([name, file]) => (existsSync(file) ? [] : [name])))
 
-const { build } = await import('esbuild')
-// Inside the package, where "hutch" can be imported by name.
-const outdir = `${ROOT}/dist/kvm`
-await build({
-  entryPoints: [`${ROOT}/test/kvm/host.ts`, `${ROOT}/test/kvm/inside.ts`],
-  outdir,
-  bundle: true,
-  packages: 'external',
-  platform: 'node',
-  format: 'esm',
-  target: 'node20.19',
-})
-await import(pathToFileURL(`${outdir}/host.js`).href).finally(() => rmSync(outdir, { recursive: true }))
+await runBundled('kvm', 'test/kvm/host.ts', 'test/kvm/inside.ts')
