@@ -1,0 +1,3 @@
+vm: { confine: false }
+pool: { size: 0 }
+sandbox: { memoryMiB: 512 }
