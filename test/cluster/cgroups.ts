@@ -5,6 +5,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 
 const MOUNT = '/sys/fs/cgroup'
 
+/** Those of eight processes. With the default, the whole node counts as one, and a busy machine starves its VMs. */
+const WEIGHTS = { 'cpu.shares': '8192', 'cpu.weight': '800' }
+
 const read = (...path: string[]): string => readFileSync(join(...path), 'utf8').trim()
 
 export class Cgroups implements AsyncDisposable {
@@ -13,6 +16,8 @@ export class Cgroups implements AsyncDisposable {
   create(): void {
     for (const folder of this.folders) {
       mkdirSync(folder)
+      for (const [name, weight] of Object.entries(WEIGHTS))
+        if (existsSync(join(folder, name))) writeFileSync(join(folder, name), weight)
       // In version 1, a cpuset takes no process until it has these.
       for (const name of ['cpuset.cpus', 'cpuset.mems'])
         if (existsSync(join(folder, 'tasks')) && existsSync(join(folder, name)))
