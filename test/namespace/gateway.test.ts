@@ -8,7 +8,7 @@ import OpenAI from 'openai'
 import { expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { DONE, shell, talk, use } from '../support/ghosts.js'
-import { CLI, Home, sh, succeeds, turn, urlOf } from '../support/hutch.js'
+import { CLI, Home, ROOT, sh, succeeds, turn, urlOf } from '../support/hutch.js'
 import { Provider } from '../support/provider.js'
 import { freePort } from '../support/web.js'
 
@@ -177,6 +177,17 @@ test('a template is copied to where it is needed, and is removed everywhere', as
   await Template.remove('mine', team)
   for (const address of [url, ...urls])
     await expect(Template.info('mine', { ...team, url: address })).rejects.toMatchObject({ code: 'not_found' })
+})
+
+test("Kubernetes' client loads on this Node, and outside a pod a gateway says what it needs", async () => {
+  const load = "import { KubeConfig } from '@kubernetes/client-node'; console.log(typeof KubeConfig)"
+  expect(await succeeds(admin.spawn(process.execPath, ['--input-type=module', '-e', load], { cwd: ROOT }).done)).toBe(
+    'function\n',
+  )
+  expect(await new Home(secret).cli(['gateway', '--port', '0'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--workers'),
+  })
 })
 
 test('a daemon has metrics, probes and a log of JSON that holds no key', async () => {
