@@ -9,7 +9,7 @@ const isAll = process.env.npm_lifecycle_event === 'test:all'
 
 /** The parts of it that `npm test` runs on each: all on one, and on the others those in which they differ most from that. */
 const PARTS: Record<string, string> = {
-  vm: '{code,commands,egress,files,lifecycle,ports,saving,session}',
+  vm: '{commands,egress,files,ports,saving,session}',
   namespace: '*',
   'namespace-single': '{commands,files,session}',
 }

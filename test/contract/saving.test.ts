@@ -78,7 +78,7 @@ test('a command outlives a fork of its sandbox, and can be taken up again', asyn
   expect(await outcome).toEqual(keepsMemory ? 'channel_reset' : expect.objectContaining({ exitCode: 0 }))
 })
 
-test('eight forks each have their own entropy, in the kernel and in every interpreter', async () => {
+test('eight forks each have their own entropy, in the kernel and in every interpreter', SLOW_ON_VM, async () => {
   const draws = {
     python: 'import random, ssl; print(random.random(), ssl.RAND_bytes(8).hex())',
     javascript: 'console.log(Math.random(), crypto.randomUUID(), require("crypto").randomBytes(8).toString("hex"))',

@@ -45,17 +45,22 @@ async function crashAtEachStep(prepare, operation, check): Promise<number> {
 
 const look = async (sandbox: Sandbox) => (await sh(sandbox, 'cat disk /dev/shm/memory 2>/dev/null; true')).split('\n')
 
-test('a pause that is cut off at any step leaves the files, with all of the memory or none', async () => {
-  const steps = await crashAtEachStep(
-    () => {},
-    (sandbox) => sandbox.pause(),
-    async ({ sandbox, step, isThrough }) => {
-      await sandbox.resume()
-      expect(isThrough ? [[step, step]] : [[step], [step, step]]).toContainEqual(await look(sandbox))
-    },
-  )
-  expect(steps).toBeGreaterThan(3)
-}, 600_000)
+test(
+  'a pause that is cut off at any step leaves the files, with all of the memory or none',
+  SLOW,
+  async () => {
+    const steps = await crashAtEachStep(
+      () => {},
+      (sandbox) => sandbox.pause(),
+      async ({ sandbox, step, isThrough }) => {
+        await sandbox.resume()
+        expect(isThrough ? [[step, step]] : [[step], [step, step]]).toContainEqual(await look(sandbox))
+      },
+    )
+    expect(steps).toBeGreaterThan(3)
+  },
+  600_000,
+)
 
 test(
   'a snapshot that is cut off at any step leaves the old one of its name, and its source, whole',

@@ -4,14 +4,16 @@ import { DIALECTS } from '../support/harnesses.js'
 import { Home } from '../support/hutch.js'
 import { MIRRORS } from '../support/mirrors.js'
 import { Provider } from '../support/provider.js'
+import { SLOW } from '../support/slow.js'
 
 const provider = await Provider.start()
 const home = new Home({ ...MIRRORS, ...provider.variables })
 
-test.each(DIALECTS.slice(0, 2))(
-  'on $harness, a ghost saves a fact that outlasts its daemon: it is in the next request, and in git log',
-  { timeout: 900_000 },
-  async ({ harness, tool, shell }) => {
+for (const { harness, tool, shell } of DIALECTS.slice(0, 2))
+  test(`on ${harness}, a ghost saves a fact that outlasts its daemon: it is in the next request, and in git log`, {
+    ...(harness !== 'builtin' && SLOW),
+    timeout: 900_000,
+  }, async () => {
     const ghost = await spawn(home, harness, { harness })
     const [vault, fact] = [vaultOf(home, harness), `The otter of ${harness} is called Pip`]
     const calls = [tool('memory__add', { text: fact }), shell('echo notes > knowledge/otter.md')]
@@ -31,8 +33,7 @@ test.each(DIALECTS.slice(0, 2))(
       'notes',
     ])
     await ghost.kill()
-  },
-)
+  })
 
 test("a paused ghost has no VM, and wakes with its processes and its owner's edits", async () => {
   const [{ shell }, ghost] = [DIALECTS[0], await spawn(home, 'sleeper')]

@@ -42,7 +42,7 @@ describe('the daemon and the other sandboxes go on working through', () => {
   })
 })
 
-test('a guest has the processors, memory and disk that were asked for', async () => {
+test('a guest has the processors, memory and disk that were asked for', SLOW, async () => {
   const look = async (sandbox) =>
     (await sh(sandbox, "nproc; free -m | awk '/Mem/ { print $2 }'; df -m --output=size / | tail -n 1"))
       .split('\n')

@@ -47,7 +47,7 @@ async function install(preset: string, command: string): Promise<void> {
   await sh(sandbox, command, { timeoutMs: 500_000 })
 }
 
-test('npm installs a package with the preset, and not without', async () => {
+test('npm installs a package with the preset, and not without', SLOW, async () => {
   await install('npm', 'npm install --fetch-retries 0 --no-audit is-number@7.0.0')
   expect(await sh(sandbox, `node -p "require('is-number')(5)"`)).toBe('true')
 })

@@ -87,7 +87,7 @@ test('a long chain is flattened, with every file and process kept', SLOW, async 
   expect(await sh(early, 'cat files/*')).toBe('123')
 })
 
-test('saved memory over the budget is dropped, oldest first, and its files are not', async () => {
+test('saved memory over the budget is dropped, oldest first, and its files are not', SLOW, async () => {
   await using sandbox = await create()
   await sh(sandbox, 'echo kept > file; touch /dev/shm/lost')
   await sandbox.snapshot('old')

@@ -13,6 +13,7 @@ home.configure('pool: { size: 0 }')
 const connection = { clientEnv: home.env, onProgress() {} }
 
 test('a multi-stage web app builds, and answers on its port as soon as it is created', {
+  ...SLOW,
   timeout: 600_000,
 }, async () => {
   const dir = join(ROOT, 'examples/web-template')
