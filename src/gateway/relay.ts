@@ -1,15 +1,11 @@
 // Passing a client's request on to a worker, and the answer back.
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http'
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import { connect } from 'node:net'
 import { type Duplex, pipeline } from 'node:stream'
 import { onAbort } from '../protocol/deadline.js'
 import { clientSignal } from '../server/http.js'
+import { encodeHead, endToEnd } from '../server/ports/proxy.js'
 import type { Call, Peer } from './peer.js'
-
-const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'te', 'upgrade', 'expect']
-
-export const endToEnd = (headers: IncomingHttpHeaders): IncomingHttpHeaders =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)))
 
 /** Both bodies stream. It is cut off when the client leaves. */
 export function pass(
@@ -33,15 +29,8 @@ export function answer(reply: IncomingMessage, response: ServerResponse): void {
 export function join(peer: Peer, request: IncomingMessage, socket: Duplex, head: Buffer, port?: number): void {
   const url = new URL(peer.url ?? '')
   const onward = connect({ host: url.hostname.replace(/^\[|\]$/g, ''), port: port ?? Number(url.port), noDelay: true })
-  const lines = Object.entries(request.headers).flatMap(([name, values]) =>
-    [values].flat().map((value) => `${name}: ${value}`),
-  )
-  onward.write(
-    Buffer.concat([
-      Buffer.from([`${request.method} ${request.url} HTTP/1.1`, ...lines, '', ''].join('\r\n'), 'latin1'),
-      head,
-    ]),
-  )
+  const { method, url: path = '/', headers } = request
+  onward.write(Buffer.concat([encodeHead(method, { url: path, headers }), head]))
   const link = onAbort(peer.moved, () => onward.destroy())
   pipeline(socket, onward, socket, () => link[Symbol.dispose]())
 }

@@ -6,7 +6,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import { HutchError, httpStatusOf } from '../protocol/errors.js'
 import { forGhostKeys } from './access.js'
 import type { Core } from './core.js'
-import { type Env, reported, router } from './http.js'
+import { type Env, MAX_JSON_BYTES, reported, router } from './http.js'
 import { openApiDocument } from './openapi.js'
 import { hintForMissing, openAiError, speaksOpenAi } from './routes/agents/errors.js'
 import { agentsApiRoutes } from './routes/agents/index.js'
@@ -34,8 +34,6 @@ import { turnRoutes } from './routes/turns.js'
 import { signInRoutes, type Web, webRoutes } from './routes/web.js'
 import { refuseOtherSites } from './web/guard.js'
 import { pageRoutes } from './web/pages.js'
-
-const MAX_JSON_BYTES = 32 * 1024 * 1024
 
 const malformed = ({ status, message }: HTTPException): HutchError =>
   status === 415

@@ -11,6 +11,8 @@ import { decodePackets, type Packet, type PacketLimits } from '../protocol/packe
 import { inline } from '../protocol/plain-text.js'
 import { emit } from '../store/signals.js'
 
+export const MAX_JSON_BYTES = 32 * 1024 * 1024
+
 /** One of the daemon's listeners, with its terms. */
 export interface Door {
   needsKey: boolean

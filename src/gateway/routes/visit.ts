@@ -6,13 +6,12 @@ import type { Context } from 'hono'
 import * as z from 'zod'
 import type { ClusterKey } from '../../protocol/cluster-api.js'
 import { HutchError } from '../../protocol/errors.js'
-import { clientSignal, type Env } from '../../server/http.js'
+import { clientSignal, type Env, MAX_JSON_BYTES } from '../../server/http.js'
+import { endToEnd } from '../../server/ports/proxy.js'
 import type { Cluster } from '../cluster.js'
 import type { Images } from '../images.js'
 import type { Peer } from '../peer.js'
-import { answer, endToEnd, pass } from '../relay.js'
-
-const MAX_JSON_BYTES = 32 * 2 ** 20
+import { answer, pass } from '../relay.js'
 
 export interface Gateway {
   cluster: Cluster

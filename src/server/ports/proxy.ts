@@ -79,12 +79,12 @@ export async function proxyUpgrade(
   }
 }
 
-function encodeHead(method: string | undefined, { url, headers }: Admitted): Buffer {
+export function encodeHead(method: string | undefined, { url, headers }: Admitted): Buffer {
   const lines = Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value) => `${name}: ${value}`))
   return Buffer.from([`${method} ${url} HTTP/1.1`, ...lines, '', ''].join('\r\n'), 'latin1')
 }
 
-const endToEnd = (headers: IncomingMessage['headers']): IncomingMessage['headers'] =>
+export const endToEnd = (headers: IncomingMessage['headers']): IncomingMessage['headers'] =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)))
 
 const badReply = (error: unknown): HutchError =>
